@@ -16,11 +16,15 @@ STALL_SECONDS = 120
 
 
 def seconds_of(command: Sequence[object]) -> float:
-    """Start to finish, on two cores."""
+    return timed_output(command)[0]
+
+
+def timed_output(command: Sequence[object]) -> tuple[float, str]:
+    """Seconds from start to finish, on two cores, and what it printed."""
     with pinned(BROKER_CORE, ENGINE_CORE):
         start = time.monotonic()
-        run_checked([*map(str, command)], timeout=3600)
-        return time.monotonic() - start
+        output = run_checked([*map(str, command)], timeout=3600)
+        return time.monotonic() - start, output
 
 
 class Process:
