@@ -1,5 +1,5 @@
 # Kafka, Redis, two workers and a simulated live feed. The dashboard is at http://127.0.0.1:6066/.
-# docs/deployment.md explains it.
+# docs/operations.md explains it.
 
 x-ebbwatch: &ebbwatch
   build: .

@@ -67,3 +67,8 @@ def test_the_links_of_a_page_lead_somewhere(path):
 
 def test_the_settings_page_is_current():
     assert PAGE.read_text() == page()
+
+
+def test_the_readme_leads_to_every_page():
+    readme, *others = PAGES
+    assert [path.name for path in others if f"](docs/{path.name})" not in readme.read_text()] == []

@@ -8,7 +8,7 @@ from models.clock.tally import Tally
 from streams.namespace.loading import unfinished_loads
 from streams.web.metrics import METRICS, kind_of_hold
 
-MANUAL = Path(__file__).parents[3] / "docs" / "lookups.md"
+MANUAL = Path(__file__).parents[3] / "docs" / "operations.md"
 
 
 def feed_with(counts_by_day):
