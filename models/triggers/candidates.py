@@ -35,21 +35,22 @@ class Candidates:
         self.changes = 0
         self._pending = np.zeros(0, bool)
         self._settled = np.zeros(0, bool)
+        self._any_pending = False  # every batch asks, and must not pay for a pass over all subscribers
 
     def cover(self, count: int) -> None:
         self._pending, self._settled = grown(self._pending, count), grown(self._settled, count)
 
     def reindex(self) -> None:
         self._pending = np.any([slot.records["type"] for slot in self.slots], axis=0)
-        self._settled = np.zeros_like(self._pending)
+        self._settled, self._any_pending = np.zeros_like(self._pending), bool(self._pending.any())
         self.changes += 1
 
     def __bool__(self) -> bool:
-        return bool(self._pending.any())
+        return self._any_pending
 
     def all(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows, which may repeat, and their `CANDIDATE` records."""
-        rows = np.flatnonzero(self._pending)
+        rows = np.flatnonzero(self._pending[: len(self._shard)])
         records = np.concatenate([slot.records.take(rows) for slot in self.slots])
         held = np.flatnonzero(records["type"])
         return np.tile(rows, len(self.slots))[held], records.take(held)
@@ -57,12 +58,14 @@ class Candidates:
     def drop(self, rows: np.ndarray) -> None:
         for slot in self.slots:
             slot.set(rows[slot.records["type"][rows] > 0], type=Occasion.NONE)
-        self._pending[rows] = False
-        self.changes += len(rows)
+        if len(rows):
+            self._pending[rows] = False
+            self._any_pending = bool(self._pending[: len(self._shard)].any())
+            self.changes += len(rows)
 
     def settle(self, rows: np.ndarray) -> None:
         """Mark these subscribers, and no others. One who gets a new candidate loses the mark."""
-        self._settled[:] = False
+        self._settled[: len(self._shard)] = False
         self._settled[rows] = True
 
     def is_settled(self, rows: np.ndarray) -> np.ndarray:
@@ -105,8 +108,7 @@ class Candidates:
         """Those that a close or a model caused. One into a segment of high Recency is about a silence."""
         if self._as_of_end >= self.horizon:
             records = self._moves(moves)
-            away = [segment.id for segment in model.segments if "R↑" in segment.signature]
-            silent = np.isin(moves.after, away)
+            silent = _leads_to(moves, model, "R↑")
             records["silent_after"][silent] = self._silent_after(moves.rows[silent])
             moved = (moves.before != NO_SEGMENT) & (moves.after != NO_SEGMENT)
             self._note(self.moves, moves.rows[moved], records[moved])
@@ -121,7 +123,7 @@ class Candidates:
             records = self._moves(moves)
             records["wave"] = records["moment"] = 0
             np.maximum.at(records["moment"], moves.rows.searchsorted(rows[bought]), events["second"][bought])
-            near = np.isin(moves.after, [each.id for each in model.segments if "R↓" in each.signature])
+            near = _leads_to(moves, model, "R↓")
             self._note(self.moves, moves.rows[near], records[near])
 
     def _moves(self, moves: Moves) -> np.ndarray:
@@ -131,11 +133,7 @@ class Candidates:
 
     def _at_as_of_end(self, occasion: Occasion, count: int, first_number: int) -> np.ndarray:
         records = np.zeros(count, CANDIDATE)
-        records["type"], records["number"], records["risk"] = (
-            occasion,
-            first_number + np.arange(count),
-            np.nan,
-        )
+        records["type"], records["number"], records["risk"] = occasion, first_number + np.arange(count), np.nan
         records["wave"], records["moment"] = max(self._shard.as_of, 0), max(self._as_of_end, 0)
         return records
 
@@ -146,6 +144,7 @@ class Candidates:
         records["lapsed"][silent] = breaks_silence(records[silent], last_active_days(self._shard, rows[silent]))
         slot.put(rows, records)
         self._pending[rows], self._settled[rows] = True, False
+        self._any_pending |= len(rows) > 0
         self.changes += len(rows)
 
     def _lapse(self, slot: TypedMarks, rows: np.ndarray) -> None:
@@ -179,6 +178,10 @@ class Candidates:
     @property
     def _as_of_end(self) -> int:
         return start_of(self._shard.as_of + 1, self._shard.rules.timezone)
+
+
+def _leads_to(moves: Moves, model: SegmentModel, arrow: str) -> np.ndarray:
+    return np.isin(moves.after, [segment.id for segment in model.segments if arrow in segment.signature])
 
 
 def _month_ends(months: np.ndarray) -> np.ndarray:

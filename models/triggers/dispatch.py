@@ -8,7 +8,7 @@ from models.engine.outputs import MONTH_NAMES, segment_labels
 from models.segments.model import NO_SEGMENT
 from models.triggers.book import TriggerBook
 from models.triggers.options import NO_ACTION, TriggerOptions
-from models.triggers.records import RECENT_SECONDS, Occasion
+from models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
 from models.triggers.verdicts import Cases
 
 _OCCASION_NAMES = pl.Series([occasion.name.lower() for occasion in Occasion])
@@ -31,7 +31,7 @@ def is_held_out(hashes: np.ndarray, share: float) -> np.ndarray:
 def send(engine: Engine, book: TriggerBook, cases: Cases, options: TriggerOptions, now: float) -> None:
     """Start each subscriber's cool-down, and add their trigger to the engine's outputs."""
     if len(rows := cases.rows):
-        held_out = is_held_out(engine.shard.subscribers.strings.take(rows).hashes(), options.hold_out)
+        held_out = is_held_out(id_hashes(engine.shard, rows), options.hold_out)
         book.sent.begin(rows, cases.records, held_out, now)
         book.candidates.drop(rows)
         parts = [

@@ -66,6 +66,10 @@ class TypedMarks(Marks):
         self.set(rows, **{name: records[name] for name in records.dtype.names or ()})
 
 
+def id_hashes(shard: Shard, rows: np.ndarray) -> np.ndarray:
+    return shard.subscribers.strings.take(rows).hashes()
+
+
 def is_activity(events: np.ndarray) -> np.ndarray:
     """Any purchase or usage. A recharge is no usage to the churn definition, yet its payer has not left."""
     return events["used"] | (events["kind"] == Kind.RECHARGE)

@@ -15,6 +15,7 @@ from models.triggers.records import (
     SENT,
     TypedMarks,
     breaks_silence,
+    id_hashes,
     is_activity,
     last_active_days,
     rests_on,
@@ -41,7 +42,7 @@ class Sent:
         self._shard = shard
         self.marks = TypedMarks(SENT)
         self.messages: list[pl.DataFrame] = []
-        self._open = np.zeros(0, bool)
+        self._open, self._open_count = np.zeros(0, bool), 0
         self._totals = _totals(self.marks.records)
         self._heritage, self._adopted_rows = np.zeros(0, INHERITED), 0
 
@@ -51,6 +52,7 @@ class Sent:
     def reindex(self) -> None:
         records = self.marks.records
         self._open, self._totals, self._adopted_rows = records["open"].copy(), _totals(records), 0
+        self._open_count = int(self._open.sum())
 
     @property
     def groups(self) -> dict[str, dict[str, int]]:
@@ -97,7 +99,7 @@ class Sent:
         )
 
     def watch(self, rows: np.ndarray, events: np.ndarray) -> None:
-        if self._open.any() and len(places := np.flatnonzero(self._open[rows])):
+        if self._open_count and len(places := np.flatnonzero(self._open[rows])):
             events = events.take(places)
             self._cancel_if_back(rows[places], events["day"] * is_activity(events))
 
@@ -107,13 +109,13 @@ class Sent:
     def block(self, listed: np.ndarray) -> None:
         """Cancel the triggers of those whose hashes are on the do-not-contact list."""
         rows = np.flatnonzero(self._open)
-        self.cancel(rows[np.isin(self._hashes(rows), listed)], Cause.DO_NOT_CONTACT)
+        self.cancel(rows[np.isin(id_hashes(self._shard, rows), listed)], Cause.DO_NOT_CONTACT)
 
     def bequest(self) -> np.ndarray:
         """`INHERITED` records, for a shard of another namespace."""
         rows = self.marks.in_use()
         records = np.zeros(len(rows), INHERITED)
-        records["hash"], records["sent"] = self._hashes(rows), self.marks.records[rows]
+        records["hash"], records["sent"] = id_hashes(self._shard, rows), self.marks.records[rows]
         return records
 
     def expect(self, heritage: np.ndarray) -> None:
@@ -129,7 +131,7 @@ class Sent:
         if not self.has_heirs:
             return
         rows, self._adopted_rows = np.arange(self._adopted_rows, len(self._shard)), len(self._shard)
-        hashes = self._hashes(rows)
+        hashes = id_hashes(self._shard, rows)
         nearest = self._heritage.take(self._heritage["hash"].searchsorted(hashes), mode="clip")
         known_until = np.maximum(self.marks.records["second"][rows], erasures.seconds(hashes))
         newer = (nearest["hash"] == hashes) & (nearest["sent"]["second"] > known_until)
@@ -143,10 +145,8 @@ class Sent:
     def _put(self, rows: np.ndarray, records: np.ndarray) -> None:
         self._totals += _totals(records) - _totals(self.marks.records[rows])
         self.marks.put(rows, records)
+        self._open_count += int(records["open"].sum() - self._open[rows].sum())
         self._open[rows] = records["open"]
-
-    def _hashes(self, rows: np.ndarray) -> np.ndarray:
-        return self._shard.subscribers.strings.take(rows).hashes()
 
 
 def latest_of(heritage: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from models.engine.engine import Engine
 from models.segments.model import FREQUENCY, MONETARY, SegmentModel
 from models.triggers.book import TriggerBook
 from models.triggers.options import TriggerOptions, TriggerRule
-from models.triggers.records import RECENT_SECONDS, Occasion
+from models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
 
 NO_RULE = np.iinfo(np.int16).max
 
@@ -71,7 +71,7 @@ def judge(engine: Engine, book: TriggerBook, policy: Policy, now: float) -> Case
         Verdict.NO_LONGER_TRUE: records["lapsed"] | ~_holds(engine, cases),
         Verdict.DISCARDED: np.isin(records["wave"], policy.discarded),
         Verdict.NO_RULE_MATCHES: cases.rules == NO_RULE,
-        Verdict.DO_NOT_CONTACT: _among(engine.shard.subscribers.strings.take(rows).hashes(), policy.listed),
+        Verdict.DO_NOT_CONTACT: _among(id_hashes(engine.shard, rows), policy.listed),
         # However short the cool-down, what happened before a trigger gets no second one.
         Verdict.IN_COOL_DOWN: (sent["second"] > now - policy.options.cool_down_days * SECONDS_A_DAY)
         | (records["moment"] <= np.maximum(sent["second"], sent["moment"])),

@@ -231,3 +231,11 @@ def test_triggers_carry_the_risk_and_reasons_of_the_outputs_that_they_rest_on():
         assert (trigger["reasons"], trigger["model_version"]) == (ground["reasons"], ground["model_version"])
     worried = next(trigger for trigger in sent if trigger["type"] == "high_risk")
     assert campaign.add(worried["subscriber_id"], "2023-05-01", kind="recharge").causes == ["returned"]
+
+
+def test_a_shard_knows_whether_anything_is_pending_across_a_crash():
+    campaign = leaver()
+    assert not campaign.book.candidates
+    assert campaign.close("2024-04-30").book.candidates and campaign.crash().book.candidates
+    campaign.send()
+    assert not campaign.book.candidates and not campaign.crash().book.candidates
