@@ -13,6 +13,7 @@ from models.errors import InputError
 MAX_ATTRIBUTES = 1000
 _PROFILE_KEYS = ["service", "subscriber_id"]
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|msisdn|imsi)|^unnamed: 0|^index|^)$|[a-z]I[Dd]$")
+_ISO_DATE = r"^(\d{4}-\d\d?-\d\d?)(?:$|[T ]\d)"
 _MOSTLY = 0.9
 _LARGEST_EXACT = 2**53 - 1
 
@@ -45,23 +46,29 @@ def attributes_of(table: pl.DataFrame, roles: Roles) -> Attributes:
     (['id'], ['calls'], {'id': 'the id', 'age': 'it does not vary'})
     """
     _require_columns(table, roles)
-    left_out = _unwanted(table, roles)
-    if len(wanted := [name for name in table.columns if name not in left_out]) > MAX_ATTRIBUTES:
+    columns = by_name(table)
+    left_out = _unwanted(columns, roles)
+    if len(wanted := [name for name in columns if name not in left_out]) > MAX_ATTRIBUTES:
         raise InputError(f"{len(wanted):,} columns are over the limit of {MAX_ATTRIBUTES:,}. Choose with --use.")
     ids = [name for name, reason in left_out.items() if reason == "the id"]
-    values = []
+    values = {}
     for name in wanted:
-        column = _typed(table[name], roles)
+        column = _typed(name, columns[name], roles)
         if column.drop_nulls().n_unique() < 2:
             left_out[name] = "it does not vary"
         elif _names_rows(column) and name not in (*roles.use, *roles.categorical):
             left_out[name] = "nearly every row has its own text"
             ids = ids or [name]
         else:
-            values.append(column)
+            values[name] = column
     if not values and "it does not vary" not in left_out.values():
         raise InputError("no column is left to cluster on. Name some with --use.")
-    return Attributes(pl.DataFrame([_text(table[name]) for name in ids]), pl.DataFrame(values), left_out)
+    return Attributes(pl.DataFrame({name: _text(name, columns[name]) for name in ids}), pl.DataFrame(values), left_out)
+
+
+def by_name(table: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns with their names taken off, since polars reads a name such as `^a$` as a pattern."""
+    return {column.name: column.alias("") for column in table}
 
 
 def _require_columns(table: pl.DataFrame, roles: Roles) -> None:
@@ -72,16 +79,16 @@ def _require_columns(table: pl.DataFrame, roles: Roles) -> None:
             raise InputError(f"there is no column {name!r}. The columns are {str(table.columns[:40])[1:-1]}.")
 
 
-def _unwanted(table: pl.DataFrame, roles: Roles) -> dict[str, str]:
+def _unwanted(columns: dict[str, pl.Series], roles: Roles) -> dict[str, str]:
     """Later reasons take the place of earlier ones."""
-    names = table.columns
+    names = list(columns)
     is_profiles = {*_PROFILE_KEYS, *FEATURES} <= {*names}
     reasons = {}
     if roles.use:
         reasons = {name: "not named by --use" for name in names if name not in roles.use}
     elif is_profiles:
         reasons = {name: "profiles are clustered on LRFMP" for name in names if name not in FEATURES}
-    guessed = _PROFILE_KEYS if is_profiles else [name for name in names if _is_id(table[name])]
+    guessed = _PROFILE_KEYS if is_profiles else [name for name in names if _is_id(name, columns[name])]
     reasons |= {
         name: "the id" if roles.id_column is None else "it looks like an id"
         for name in guessed
@@ -91,34 +98,34 @@ def _unwanted(table: pl.DataFrame, roles: Roles) -> dict[str, str]:
     return reasons if roles.id_column is None else reasons | {roles.id_column: "the id"}
 
 
-def _is_id(column: pl.Series) -> bool:
-    return bool(_ID_NAME.search(column.name)) and 2 * column.n_unique() > len(column)
+def _is_id(name: str, column: pl.Series) -> bool:
+    return bool(_ID_NAME.search(name)) and 2 * column.n_unique() > len(column)
 
 
 def _names_rows(column: pl.Series) -> bool:
     return column.dtype == pl.String and len(column) > 2 and column.n_unique() > _MOSTLY * len(column)
 
 
-def _typed(column: pl.Series, roles: Roles) -> pl.Series:
+def _typed(name: str, column: pl.Series, roles: Roles) -> pl.Series:
     """A column such as `region_id` holds codes, whose order means nothing."""
-    if column.name in roles.categorical or _ID_NAME.search(column.name):
-        return _text(column)
+    if name in roles.categorical or _ID_NAME.search(name):
+        return _text(name, column)
     if column.dtype.is_numeric():
-        _require_within(column, LARGEST_VALUE, "is too large to cluster on. Correct the cell, or --exclude it.")
+        _require_within(name, column, LARGEST_VALUE, "is too large to cluster on. Correct the cell, or --exclude it.")
         return column.cast(pl.Float64).fill_nan(None)
-    text = _text(column)
-    dates = text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    text = _text(name, column)
+    dates = text.str.extract(_ISO_DATE).str.to_date("%Y-%m-%d", strict=False)
     return dates if dates.count() == text.count() else text
 
 
-def _text(column: pl.Series) -> pl.Series:
+def _text(name: str, column: pl.Series) -> pl.Series:
     """Ids and codes that were read as numbers get their digits back."""
     if column.dtype.is_float() and (column == column.round()).all():
-        _require_within(column, _LARGEST_EXACT, "has lost digits as a number. End the column's name with _id.")
+        _require_within(name, column, _LARGEST_EXACT, "has lost digits as a number. End the column's name with _id.")
         column = column.cast(pl.Int64)
     return column.cast(pl.String).replace("", None)
 
 
-def _require_within(column: pl.Series, limit: float, complaint: str) -> None:
+def _require_within(name: str, column: pl.Series, limit: float, complaint: str) -> None:
     if len(rows := (column.fill_nan(None).abs() > limit).arg_true()):
-        raise InputError(f"row {rows[0] + 1}, column {column.name!r}: {column[rows[0]]:g} {complaint}")
+        raise InputError(f"row {rows[0] + 1}, column {name!r}: {column[rows[0]]:g} {complaint}")

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from models.clustering.attributes import by_name
+
 DISTINGUISHING = 0.75
 MISSING = "(missing)"
 _BINS = 5
@@ -31,12 +33,13 @@ def predictiveness(attributes: pl.DataFrame, labels: np.ndarray) -> pl.DataFrame
     >>> predictiveness(table, np.array([0, 0, 1, 0, 1])).select("cluster", "value", "predictiveness").rows()
     [(0, 'gold', 0.75), (1, 'basic', 1.0), (1, 'gold', 0.25)]
     """
-    scores = pl.concat([pl.DataFrame(schema=_SCHEMA), *(_scores(column, labels) for column in attributes)])
+    parts = (_scores(name, column, labels) for name, column in by_name(attributes).items())
+    scores = pl.concat([pl.DataFrame(schema=_SCHEMA), *parts])
     surplus = pl.col("rows") * (1 - 1 / pl.col("lift"))
     return scores.sort("cluster", -surplus, "attribute", "value")
 
 
-def _scores(column: pl.Series, labels: np.ndarray) -> pl.DataFrame:
+def _scores(name: str, column: pl.Series, labels: np.ndarray) -> pl.DataFrame:
     rows = pl.col("rows")
     score = rows / rows.sum().over("value")
     return (
@@ -44,7 +47,7 @@ def _scores(column: pl.Series, labels: np.ndarray) -> pl.DataFrame:
         .group_by("cluster", "value")
         .len("rows")
         .with_columns(
-            attribute=pl.lit(column.name),
+            attribute=pl.lit(name),
             value=pl.col("value").fill_null(MISSING),
             predictiveness=score,
             lift=score * len(labels) / rows.sum().over("cluster"),

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from models.clustering.attributes import Attributes
+from models.clustering.attributes import Attributes, by_name
 from models.clustering.budget import Budget
 from models.clustering.choice import DIAMETER, SCATTER, Measure, choose_k
 from models.clustering.diameter import solve
@@ -79,7 +79,7 @@ def study(attributes: Attributes, rows: int, method: str, k: int | None, scale: 
 
 def space_of(values: pl.DataFrame, rows: int, scale: str) -> tuple[Space, dict[str, Any]]:
     """Euclidean for complete numbers. Otherwise Gower, which always divides a number by its range."""
-    matrix = np.column_stack([_numbers(column) for column in values] or [np.zeros(rows)])
+    matrix = np.column_stack([_numbers(column) for column in by_name(values).values()] or [np.zeros(rows)])
     categorical = np.array([column.dtype == pl.String for column in values] or [False])
     mixed = categorical.any() or np.isnan(matrix).any()
     plain = mixed if scale == "none" else rows < _ROWS_TO_CLIP

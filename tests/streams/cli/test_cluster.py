@@ -101,3 +101,17 @@ def test_bad_input_gets_one_line_and_writes_nothing(cluster, tmp_path, table, op
     status, printed = cluster(table, options)
     assert status == 2 and message in printed and printed.count("\n") == 1
     assert not (tmp_path / "out").exists()
+
+
+def test_headers_that_look_like_patterns_are_only_names(cluster):
+    table = "^who$,^a.*$,*,age\nann,x,1,20\nbo,x,2,21\ncy,y,8,60\ndi,y,9,61\n"
+    assert cluster(table, "--k 2 --id-column ^who$")[0] == 0
+    labels, summary = results()
+    assert summary["columns"] == {"^a.*$": "category", "*": "number", "age": "number"}
+    assert labels.columns == ["^who$", "cluster"] and labels.to_series().to_list() == ["ann", "bo", "cy", "di"]
+
+
+def test_a_code_that_begins_with_a_date_is_a_category(cluster):
+    rows = "2024-01-01-A,2024-01-01 10:00\n2024-01-01-B,2024-03-01T11:00:00Z\n"
+    assert cluster("campaign,joined\n" + rows * 3, "--k 2")[0] == 0
+    assert results()[1]["columns"] == {"campaign": "category", "joined": "date"}
