@@ -78,7 +78,9 @@ def _fit(rows: PersonMonths, covariates: np.ndarray) -> CoxTimeVaryingFitter:
     )
     strata = None
     if len(np.unique(rows.segments)) > 1:
-        frame, strata = frame.assign(segment=rows.segments), ["segment"]
+        # A stratum of one row compares nobody, and lifelines fails on it.
+        shared = pd.Series(rows.segments).duplicated(keep=False)
+        frame, strata = frame.assign(segment=rows.segments)[shared], ["segment"]
     for penalty in PENALTIES:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")

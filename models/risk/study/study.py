@@ -19,7 +19,7 @@ from models.segments.model import NO_SEGMENT, SegmentModel
 ALPHAS = (2, 3)
 MAX_SUBSCRIBERS = 20_000
 MAX_ROWS = 300_000
-MIN_TRAINING_CHURNERS = 20
+MIN_TRAINING_CHURNERS = MIN_TRAINING_STAYS = 20
 
 
 @dataclass(frozen=True)
@@ -85,6 +85,8 @@ def _models(rows: PersonMonths | None) -> dict[str, Any]:
             "why_not": f"the training subscribers have {train.churned.sum()} churners and those held out "
             f"{test.churned.sum()}, where {MIN_TRAINING_CHURNERS} and 1 are needed"
         }
+    if (~train.churned).sum() < MIN_TRAINING_STAYS or test.churned.all():
+        return {"why_not": "nearly everyone churns in their first month, so there is nothing to tell churners from"}
 
     from models.risk.study.confusion import best_threshold, confusion
     from models.risk.study.cox import cox_study

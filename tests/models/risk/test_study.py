@@ -133,3 +133,18 @@ def test_noise_is_pruned_to_a_single_leaf():
     rows = operator_rows()
     noise = replace(rows, churned=np.random.RandomState(0).permutation(rows.churned))
     assert tree.tree_study(noise, noise)["leaves"] == 1
+
+
+def test_a_base_in_which_nobody_outlasts_a_month_gets_curves_and_no_models():
+    history = shard_of([call for each in range(100) for call in calls(str(each), "2023-01-05")]).history()
+    result, *_ = run_study(Subject(history, day("2023-02-28"), None), RULES.model_copy(update={"alpha": 1}))
+    assert result["overall"]["survival"] == [0] and "nearly everyone churns" in result["why_not"]
+
+
+def test_a_stratum_of_one_row_does_not_stop_the_cox_model():
+    random = np.random.RandomState(0)
+    values = random.uniform(0, 6, (2, 600))
+    rows = made_up_rows(values, values[0] + random.normal(size=600) > 4)
+    rows.segments[:3] = 1, 2, 2
+    result = cox.cox_study(rows, rows)
+    assert result["strata"] == 3 and result["auc"] > 0.8
