@@ -4,7 +4,7 @@ from models.events.kinds import Service
 
 # On the control board
 
-LOADS = "loads"  # by a digest of their file names: loads that have begun and not finished
+LOADS = "loads"  # by a digest of their paths: loads that have begun and not finished
 ERASURES = "erasures"  # by the hash of a subscriber's id: the Unix time of the erasure
 SIMULATION = "simulation"  # the `scenario` of a simulated feed, and by service the Unix time that it reached
 WORKERS = "workers"  # `settings`: how the last worker to start reads input and learns

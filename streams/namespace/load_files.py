@@ -1,6 +1,7 @@
 """What `load` does: check the files whole, send their events, and ask for a close."""
 
 import asyncio
+import os
 import tempfile
 import time
 from collections.abc import Iterator
@@ -42,7 +43,8 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
             with open_inputs(settings, timezone, rejected) as readers:
                 for reader in readers.values():
                     await asyncio.to_thread(reader.verify)
-                async with clock_held(namespace, [path.name for path in (*settings.rentals, *settings.usage)], close):
+                paths = [os.path.abspath(path) for path in (*settings.rentals, *settings.usage)]
+                async with clock_held(namespace, paths, close):
                     sent = [await _send(namespace, service, reader) for service, reader in readers.items()]
                     await _send_rejected(namespace, rejected)
     return [line for lines in sent for line in lines] + closing

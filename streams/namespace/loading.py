@@ -6,12 +6,14 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 
 from models.events.kinds import Service
 from models.events.text import Text
+from models.printable import printable
 from streams.formats.batch_reader import Records
 from streams.formats.batch_writer import Batch, write_batches
 from streams.kafka.admin import batch_limits
@@ -62,11 +64,13 @@ async def clock_held(namespace: Namespace, files: list[str], then: dict[str, Any
     """Half a history looks like churn, so no day closes until the block ends well. `then` is posted as it does.
 
     An interrupted load leaves the hold, until the same files are loaded again or `release` is given.
+    Their whole paths tell loads apart, and only their names are shown.
     """
     key = f"{folders.LOADS}/{hashlib.sha256(repr(sorted(files)).encode()).hexdigest()[:16]}"
+    names = [printable(PurePath(file).name) for file in files[:5]]
 
     async def beat() -> None:
-        await namespace.control.put({key: {"files": files[:5], "alive": time.time()}})
+        await namespace.control.put({key: {"files": names, "alive": time.time()}})
 
     async def keep_beating() -> None:
         while True:

@@ -1,4 +1,5 @@
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -32,7 +33,9 @@ def test_old_history_corrects_state_and_a_killed_load_holds_the_clock_until_run_
     load = ("load", "--rentals", as_file(tmp_path / "spring.csv", spring), "--as-of", LAST_DAY)
     killed = subprocess.run([sys.executable, "-c", DIES_AFTER_SENDING, *load, *live.place], cwd=CHECKOUT)
     assert killed.returncode == -signal.SIGKILL
-    live.command("load", "--as-of", LAST_DAY)
+    (tmp_path / "elsewhere").mkdir()
+    namesake = shutil.copy(rest, tmp_path / "elsewhere" / "spring.csv")
+    live.command("load", "--rentals", namesake, "--as-of", LAST_DAY)
     status = live.caught_up("vod")
     assert status["as_of"] == closed and "spring.csv has not finished" in json.dumps(status["held"])
 
