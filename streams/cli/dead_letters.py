@@ -10,6 +10,7 @@ from typer import Option
 
 from models.errors import InputError
 from models.printable import printable
+from streams.cli.arguments import Json
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.namespace import resending
@@ -37,7 +38,7 @@ def list_letters(
     settings: Settings,
     cause: Causes = None,
     limit: Annotated[int, Option(metavar="N", min=0, help="Show so many records. All are counted.")] = 20,
-    json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    json: Json = False,
 ) -> None:
     """Count rejected records by cause, and show the first of them."""
     causes = _known(cause or [*CAUSES])

@@ -5,8 +5,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from models.errors import InputError
-from models.events.causes import MAX_ID_BYTES
+from streams.cli.arguments import require_subscriber_id
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.settings import Settings
@@ -27,8 +26,7 @@ def forget(
     Their events dated up to now are dropped from then on, by any route. Later ones start a new subscriber.
     """
     for subscriber in subscribers:
-        if not 0 < len(subscriber.encode(errors="ignore")) == len(subscriber.encode(errors="replace")) <= MAX_ID_BYTES:
-            raise InputError(f"{subscriber[:40]!r} is no subscriber id: an id is 1 to {MAX_ID_BYTES} bytes of UTF-8")
+        require_subscriber_id(subscriber)
 
     from streams.namespace.forgetting import forget_subscribers
 

@@ -5,28 +5,27 @@ from datetime import datetime
 from typing import Annotated
 
 import typer
-from typer import Option
 
 from models.errors import InputError
 from models.rules import Rules
+from streams.cli.arguments import checked_as_of, day_option
 from streams.cli.options import new_app, with_settings
-from streams.cli.run import as_of_day
 from streams.settings import Settings
 from streams.settings.inputs import InputOptions
 from streams.settings.kafka import KafkaOptions, TopicOptions
 
 app = new_app()
 
-CloseBy = Annotated[datetime | None, Option(formats=["%Y-%m-%d"], metavar="DAY", help="Then close through this day.")]
-
 
 @app.command()
 @with_settings(KafkaOptions, TopicOptions, InputOptions, Rules)
-def load(settings: Settings, as_of: CloseBy = None) -> None:
+def load(
+    settings: Settings, as_of: Annotated[datetime | None, day_option("Then close through this day.")] = None
+) -> None:
     """Send files to the input topics. No day closes meanwhile, and giving a file again changes nothing."""
     if not (settings.rentals or settings.usage or as_of or settings.partitions):
         raise InputError("there is nothing to do. Give --rentals FILE, --usage FILE or --as-of DAY.")
-    day = as_of_day(as_of)
+    day = checked_as_of(as_of)
 
     from streams.namespace.load_files import load_files
 

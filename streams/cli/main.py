@@ -8,6 +8,7 @@ import typer
 from typer.core import TyperCommand, TyperGroup
 
 from models.errors import EbbwatchError
+from models.printable import printable
 
 COMMANDS = {
     "demo": "Simulate an operator and run the main job on it.",
@@ -66,5 +67,5 @@ def main() -> None:
     try:
         app(prog_name="ebbwatch")
     except (EbbwatchError, OSError) as error:
-        print(f"ebbwatch: {error}", file=sys.stderr)
+        print(printable(f"ebbwatch: {error}"), file=sys.stderr)
         sys.exit(getattr(error, "exit_status", 1))

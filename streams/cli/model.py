@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import orjson
 import typer
 from typer import Argument, Option
 
 from models.errors import EbbwatchError, InputError
 from models.events.kinds import Service
+from streams.cli.arguments import Json, print_found, services_of
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.settings import Settings
@@ -28,15 +28,14 @@ def model() -> None:
 
 @app.command()
 @with_settings(KafkaOptions)
-def show(settings: Settings, json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+def show(settings: Settings, json: Json = False) -> None:
     """Show each service's serving model, the one before, and how the last training ended."""
     from streams.namespace.risk_models import RiskModels
 
     async def describe(namespace: "Namespace") -> dict[str, Any]:
         return {service.value: RiskModels(namespace, service).described() for service in Service}
 
-    found = in_namespace(settings, describe)
-    typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2) if json else "\n".join(_lines(found)))
+    print_found(in_namespace(settings, describe), _lines, json=json)
 
 
 @app.command()
@@ -66,7 +65,7 @@ def rollback(
     from streams.namespace.risk_models import RiskModels
 
     async def go_back(namespace: "Namespace") -> None:
-        asked = (RiskModels(namespace, each) for each in ([service] if service else Service))
+        asked = (RiskModels(namespace, each) for each in services_of(service))
         able = [models for models in asked if models.can_roll_back]
         if not able:
             raise EbbwatchError("there is no earlier risk model to go back to; see `ebbwatch model show`")

@@ -10,7 +10,8 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from streams.settings import FILE_ONLY, load_settings
+from models.options import FILE_ONLY
+from streams.settings import load_settings
 
 Command = Callable[..., None]
 

@@ -6,13 +6,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import TYPE_CHECKING, Annotated, Any
 
-import orjson
 import typer
-from typer import Argument, Option
+from typer import Argument
 
-from models.errors import EbbwatchError, InputError
+from models.errors import EbbwatchError
 from models.events.kinds import Service
-from models.printable import printable
+from streams.cli.arguments import Json, OneService, print_found, require_subscriber_id, services_of
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.settings import Settings
@@ -32,20 +31,16 @@ _UNITS = {"length": " days", "recency": " days", "frequency": "", "monetary": ""
 def profile(
     settings: Settings,
     subscriber: Annotated[str, Argument(metavar="ID", help="The subscriber's id, exactly as in the events.")],
-    service: Annotated[Service | None, Option(help="Look in this service alone.")] = None,
-    json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    service: OneService = None,
+    json: Json = False,
 ) -> None:
     """Look one subscriber up, and explain their status. It needs neither Redis nor a running worker."""
-    if not subscriber or subscriber != subscriber.encode(errors="replace").decode():
-        raise InputError("ID: give the subscriber's id, as UTF-8 text")
-    profiles = _find(settings, subscriber, [service] if service else list(Service))
+    require_subscriber_id(subscriber)
+    profiles = _find(settings, subscriber, services_of(service))
     if not profiles:
         among = f"{service} " if service else ""
         raise EbbwatchError(f"namespace {settings.namespace} has no {among}subscriber {subscriber!r}")
-    if json:
-        typer.echo(orjson.dumps({"subscriber_id": subscriber, "profiles": profiles}, None, orjson.OPT_INDENT_2))
-    else:
-        typer.echo("\n\n".join("\n".join(map(printable, _lines(found))) for found in profiles))
+    print_found({"subscriber_id": subscriber, "profiles": profiles}, _lines, json=json)
 
 
 def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[dict[str, Any]]:
@@ -71,7 +66,14 @@ def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[
         return list(map(explained, copies))
 
 
-def _lines(found: dict[str, Any]) -> Iterator[str]:
+def _lines(answer: dict[str, Any]) -> Iterator[str]:
+    for place, found in enumerate(answer["profiles"]):
+        if place:
+            yield ""
+        yield from _paragraph(found)
+
+
+def _paragraph(found: dict[str, Any]) -> Iterator[str]:
     as_of = f", as of {found['as_of']}" if found["as_of"] else ""
     yield f"{found['subscriber_id']} ({found['service']}): {found['status']}{as_of}"
     yield from textwrap.wrap(found["explanation"], 100, initial_indent="  ", subsequent_indent="  ")

@@ -1,11 +1,8 @@
 """`ebbwatch release`: lets a held clock go on."""
 
-from typing import Annotated
-
 import typer
-from typer import Option
 
-from models.events.kinds import Service
+from streams.cli.arguments import OneService, services_of
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.settings import Settings
@@ -16,13 +13,13 @@ app = new_app()
 
 @app.command()
 @with_settings(KafkaOptions)
-def release(settings: Settings, service: Annotated[Service | None, Option(help="Default: both.")] = None) -> None:
+def release(settings: Settings, service: OneService = None) -> None:
     """Accept what now holds the clock. Subscribers who were silent only in a hole may then be called churned."""
     from streams.namespace import loading
     from streams.namespace.namespace import Namespace
     from streams.namespace.status import held_because
 
-    services = [service] if service else list(Service)
+    services = services_of(service)
 
     async def let_go(namespace: Namespace) -> list[str]:
         held = [f"{each}: released: {reason}" for each in services for reason in held_because(namespace, each)]

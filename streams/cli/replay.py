@@ -16,9 +16,9 @@ from models.errors import InputError
 from models.genres.options import GenreOptions
 from models.rules import Rules
 from models.segments.options import SegmentOptions
+from streams.cli.arguments import checked_as_of, day_option
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
-from streams.cli.run import as_of_day
 from streams.logs import start_logging
 from streams.settings import Settings
 from streams.settings.inputs import KindOptions
@@ -45,10 +45,7 @@ def _only(*names: str) -> type[BaseModel]:
 def replay(
     settings: Settings,
     into: Annotated[str, Option(metavar="NAME", help="The new namespace.")],
-    as_of: Annotated[
-        datetime | None,
-        Option(formats=["%Y-%m-%d"], metavar="DAY", help="Close through this day. Default: the source's."),
-    ] = None,
+    as_of: Annotated[datetime | None, day_option("Close through this day. Default: the source's.")] = None,
     from_state: Annotated[
         bool, Option("--from-state", help="Start from the stored state, where input has expired.")
     ] = False,
@@ -60,7 +57,7 @@ def replay(
     """
     if not re.fullmatch(NAMESPACE_PATTERN, into) or into == settings.namespace:
         raise InputError("--into: give a new name, of up to 100 letters, digits, dots, dashes and underscores")
-    day = as_of_day(as_of)
+    day = checked_as_of(as_of)
     _log_only_trouble(settings)
 
     from streams.files.folder import results_folder

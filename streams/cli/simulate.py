@@ -12,6 +12,7 @@ from models.calendar import FIRST_DAY, SECONDS_A_DAY, date_of, day_at, day_of
 from models.errors import InputError
 from models.events.kinds import Service
 from models.simulation.scenario import Scenario
+from streams.cli.arguments import OneService, day_option, services_of
 from streams.cli.options import new_app, with_settings
 from streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka, in_simulated_namespace
 from streams.settings import Settings
@@ -38,10 +39,7 @@ def simulate(
         int, Option(min=1, max=MAX_SUBSCRIBERS, metavar="N", help="Subscribers of each service.")
     ] = Scenario.subscribers,
     months: Annotated[int, Option(min=1, max=360, metavar="N", help="Length of the history.")] = Scenario.months,
-    end: Annotated[
-        datetime | None,
-        Option(formats=["%Y-%m-%d"], metavar="DAY", help="Last day, in UTC. Default: yesterday."),
-    ] = None,
+    end: Annotated[datetime | None, day_option("Last day, in UTC. Default: yesterday.")] = None,
     events: Annotated[
         int | None,
         Option(min=1, max=10**11, metavar="N", help="Scale each service to about this many events."),
@@ -52,7 +50,7 @@ def simulate(
     seed: Annotated[
         int, Option(min=0, metavar="N", help="The same seed, last day and options give the same events.")
     ] = Scenario.seed,
-    service: Annotated[Service | None, Option(help="Only this service. Default: both.")] = None,
+    service: OneService = None,
     file_format: Annotated[Literal["csv", "jsonl", "parquet"], Option("--format", help="File format.")] = "csv",
     rate: Rate = DEFAULT_RATE,
     seconds: Seconds = None,
@@ -65,7 +63,7 @@ def simulate(
     today = day_at(time.time(), "UTC")
     scenario = Scenario(day_of(end.date()) if end else today - 1, subscribers, months, seed, drift, events)
     _check(scenario, today)
-    services = [service] if service else list(Service)
+    services = services_of(service)
     if asks_for_kafka(context) == bool(out):
         raise InputError("give either --out DIR or --broker HOST:PORT")
     if out:

@@ -1,12 +1,9 @@
 """`ebbwatch status`: lag and clocks."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
-import orjson
-import typer
-from typer import Option
-
+from streams.cli.arguments import Json, print_found
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.cli.triggers_text import holds_on_triggers
@@ -20,19 +17,18 @@ _MOST_REASONS = 8
 
 @app.command()
 @with_settings(KafkaOptions)
-def status(settings: Settings, json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+def status(settings: Settings, json: Json = False) -> None:
     """Show each service's as-of day, why its clock is held, its lag and its counts."""
     from streams.namespace.status import status_of
 
-    found = in_namespace(settings, status_of)
-    typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2) if json else "\n".join(_lines(found)))
+    print_found(in_namespace(settings, status_of), _lines, json=json)
 
 
 def _lines(found: dict[str, Any]) -> Iterator[str]:
     rules = ", ".join(f"{name} {value}" for name, value in (found["rules"] or {}).items() if value is not None)
     yield f"Namespace {found['namespace']}" + (f": {found['shards']} shards, {rules}" if rules else "")
     for name, service in found["services"].items():
-        yield f"\n{name}"
+        yield from ("", name)
         yield f"  as of        {service['as_of'] or 'no day is closed yet'}"
         yield from (f"  held         {reason}" for reason in service["held"][:_MOST_REASONS])
         if more := service["held"][_MOST_REASONS:]:
@@ -45,6 +41,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield f"  models       segments {service['segment_model'] or 'none'}, risk {service['risk_model'] or 'none'}"
         if service["risk_outcome"]:
             yield f"  risk model   {service['risk_outcome']}"
-    yield from (f"\n{line}" for line in holds_on_triggers(found["triggers"]))
+    for line in holds_on_triggers(found["triggers"]):
+        yield from ("", line)
     if any(service["held"] for service in found["services"].values()):
-        yield "\nA held clock goes on when the missing data comes, or after `ebbwatch release`."
+        yield from ("", "A held clock goes on when the missing data comes, or after `ebbwatch release`.")

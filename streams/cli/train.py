@@ -8,8 +8,8 @@ from typer import Option
 
 from models.rules import Rules
 from models.segments.options import SegmentOptions
+from streams.cli.arguments import AsOf, checked_as_of
 from streams.cli.options import new_app, with_settings
-from streams.cli.run import AsOf, as_of_day
 from streams.cli.train_live import train_on_namespace
 from streams.settings import Settings
 from streams.settings.inputs import InputOptions
@@ -30,7 +30,7 @@ def train(
 
     With --broker and no files, it learns from the namespace and publishes the models to its workers.
     """
-    day = as_of_day(as_of)
+    day = checked_as_of(as_of)
     if not (settings.rentals or settings.usage):
         return train_on_namespace(settings, day, out, stratify=stratify)
 

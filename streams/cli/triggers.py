@@ -1,18 +1,16 @@
 """`ebbwatch triggers`: looks at retention triggers, and works their brakes."""
 
-import os
-from collections.abc import Awaitable, Callable
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import orjson
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from models.errors import InputError
 from models.events.kinds import Service
 from models.triggers.options import TriggerOptions
+from streams.cli import do_not_contact
+from streams.cli.arguments import Json, OneService, checked_as_of, day_option, print_found, services_of
 from streams.cli.live import in_namespace
 from streams.cli.options import new_app, with_settings
 from streams.cli.triggers_text import holds_on_triggers, preview_lines, status_lines
@@ -20,51 +18,40 @@ from streams.settings import Settings
 from streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
-    import numpy as np
-
     from streams.namespace.namespace import Namespace
     from streams.namespace.triggers import Decision
 
-app, do_not_contact = new_app(), new_app()
+app = new_app()
 app.info.help = "Preview, pause, resume and approve retention triggers."
-app.add_typer(do_not_contact, name="do-not-contact", help="Change the list of those who get no triggers.")
+app.add_typer(do_not_contact.app, name="do-not-contact", help="Change the list of those who get no triggers.")
 
-OneService = Annotated[Service | None, Option(help="Default: both.")]
-Ids = Annotated[list[str] | None, Argument(metavar="[ID]...", help="Ids, exactly as events have them.")]
-IdFile = Annotated[
-    Path | None,
-    Option(exists=True, dir_okay=False, help="One id a line, or a CSV file with a subscriber_id column."),
-]
-_DAY: dict[str, Any] = {"formats": ["%Y-%m-%d"], "metavar": "DAY"}
-WaveDay = Annotated[datetime | None, Option(help="That day's wave. Default: all that wait.", **_DAY)]
+WaveDay = Annotated[datetime | None, day_option("That day's wave. Default: all that wait.")]
 
 
 @app.command()
 @with_settings(KafkaOptions)
-def status(settings: Settings, json: Annotated[bool, Option("--json", help="Print JSON.")] = False) -> None:
+def status(settings: Settings, json: Json = False) -> None:
     """Show what holds triggers back, how many are pending, and how many subscribers came back."""
     from streams.namespace.triggers import trigger_status
 
     async def look(namespace: "Namespace") -> dict[str, Any]:
         return trigger_status(namespace)
 
-    found = in_namespace(settings, look)
-    typer.echo(orjson.dumps(found, option=orjson.OPT_INDENT_2) if json else "\n".join(status_lines(found)))
+    print_found(in_namespace(settings, look), status_lines, json=json)
 
 
 @app.command()
 @with_settings(KafkaOptions, TriggerOptions)
 def preview(
     settings: Settings,
-    as_of: Annotated[datetime | None, Option(help="As if this day closed with no more events.", **_DAY)] = None,
+    as_of: Annotated[datetime | None, day_option("As if this day closed with no more events.")] = None,
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the triggers as JSON lines.")] = None,
 ) -> None:
     """Show what the rules in your TOML file would send, and why not the rest. It sends nothing."""
-    from streams.cli.run import as_of_day
     from streams.namespace import trigger_preview
     from streams.namespace.triggers import trigger_status
 
-    day = as_of_day(as_of)
+    day = checked_as_of(as_of)
 
     async def look(namespace: "Namespace") -> None:
         found = {each: await trigger_preview.preview(namespace, each, settings, day) for each in Service}
@@ -128,57 +115,13 @@ def discard(settings: Settings, service: OneService = None, day: WaveDay = None)
     _decide(settings, service, day, discard_wave, "discarded")
 
 
-@do_not_contact.command()
-@with_settings(KafkaOptions)
-def add(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
-    """Send these subscribers no triggers, and cancel their open ones. Only hashes of the ids are stored."""
-    from streams.namespace.trigger_ledger import Ledger
-
-    _change_lists(settings, _hashes(ids, file), Ledger.add, "Added {:,} to")
-
-
-@do_not_contact.command()
-@with_settings(KafkaOptions)
-def remove(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
-    """Let these subscribers get triggers again."""
-    from streams.namespace.trigger_ledger import Ledger
-
-    _change_lists(settings, _hashes(ids, file), Ledger.remove, "Removed {:,} from")
-
-
-def _change_lists(settings: Settings, hashes: "np.ndarray", change: Callable[..., Awaitable[int]], done: str) -> None:
-    """In every namespace that a replay joins to this one, since any of them may come to send."""
-    from streams.namespace.relatives import family_of
-    from streams.namespace.trigger_ledger import Ledger
-
-    async def act(namespace: "Namespace") -> None:
-        async with family_of(namespace, settings) as family:
-            for member in family:
-                count = await change(Ledger(member), hashes)
-                typer.echo(f"{done.format(count)} the list of {member.name}, of {len(hashes):,} given.")
-
-    in_namespace(settings, act)
-
-
-def _hashes(ids: list[str] | None, file: Path | None) -> "np.ndarray":
-    import numpy as np
-
-    from models.events.text import Text
-    from streams.files.id_lists import read_ids
-
-    if not (ids or file):
-        raise InputError("give subscriber ids, or --file FILE")
-    texts = [Text.of(map(os.fsencode, ids or [])), *([Text.from_series(read_ids(file))] if file else [])]
-    return np.concatenate([text.hashes() for text in texts])
-
-
 def _decide(settings: Settings, service: Service | None, day: datetime | None, decide: "Decision", done: str) -> None:
     from models.calendar import date_of
     from streams.namespace.triggers import pending_waves
 
     async def act(namespace: "Namespace") -> list[str]:
         lines = []
-        for each in [service] if service else Service:
+        for each in services_of(service):
             for wave in pending_waves(namespace, each):
                 if date_of(wave.day) == day.date() if day else wave.waits:
                     await decide(namespace, each, wave)

@@ -23,7 +23,7 @@ def holds_on_triggers(status: dict[str, Any]) -> Iterator[str]:
 def status_lines(status: dict[str, Any]) -> Iterator[str]:
     yield from list(holds_on_triggers(status)) or ["Triggers are on."]
     for name, service in status["services"].items():
-        yield f"\n{name}\n  pending    {service['pending']:,}"
+        yield from ("", name, f"  pending    {service['pending']:,}")
         for group, counts in service["groups"].items():
             triggered, returned = counts["triggered"], counts["returned"]
             share = f" ({returned / triggered:.1%})" if triggered else ""

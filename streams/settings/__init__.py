@@ -9,7 +9,6 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from models.errors import InputError
 from models.genres.options import GenreOptions
-from models.options import FILE_ONLY
 from models.rules import Rules
 from models.segments.options import SegmentOptions
 from models.triggers.options import TriggerOptions
@@ -17,8 +16,6 @@ from streams.settings.inputs import InputOptions
 from streams.settings.kafka import KafkaOptions, TopicOptions
 from streams.settings.serving import RedisOptions, WebOptions
 from streams.settings.worker import LogOptions, WorkerOptions
-
-__all__ = ["FILE_ONLY", "Settings", "load_settings"]
 
 DEFAULT_FILE = Path("ebbwatch.toml")
 
@@ -46,10 +43,7 @@ class Settings(
 
 def load_settings(config: Path | None, options: dict[str, Any]) -> Settings:
     path = config or DEFAULT_FILE
-    try:
-        from_file = tomllib.loads(path.read_text("utf-8-sig")) if config or path.exists() else {}
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot read the settings in {path}: {error}") from None
+    from_file = _read(path) if config or path.exists() else {}
     try:
         from_environment = EnvSettingsSource(Settings)()
         return Settings(**{**from_file, **from_environment, **options})
@@ -66,3 +60,14 @@ def load_settings(config: Path | None, options: dict[str, Any]) -> Settings:
             place = f"{path}: {'.'.join(map(str, problem['loc']))}"
         cause = "no such setting" if problem["type"] == "extra_forbidden" else problem["msg"]
         raise InputError(f"{place}: {cause.removeprefix('Value error, ')}") from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    """Unknown names are refused here, since pydantic-settings would obey some, such as `_env_file`."""
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot read the settings in {path}: {error}") from None
+    if unknown := [name for name in values if name.lower() not in Settings.model_fields]:
+        raise InputError(f"{path}: {unknown[0]}: no such setting")
+    return values

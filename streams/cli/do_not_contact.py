@@ -1,0 +1,72 @@
+"""`ebbwatch triggers do-not-contact`: changes the list of those who get no triggers."""
+
+import os
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from models.errors import InputError
+from streams.cli.live import in_namespace
+from streams.cli.options import new_app, with_settings
+from streams.settings import Settings
+from streams.settings.kafka import KafkaOptions
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from streams.namespace.namespace import Namespace
+
+app = new_app()
+
+Ids = Annotated[list[str] | None, Argument(metavar="[ID]...", help="Ids, exactly as events have them.")]
+IdFile = Annotated[
+    Path | None,
+    Option(exists=True, dir_okay=False, help="One id a line, or a CSV file with a subscriber_id column."),
+]
+
+
+@app.command()
+@with_settings(KafkaOptions)
+def add(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
+    """Send these subscribers no triggers, and cancel their open ones. Only hashes of the ids are stored."""
+    from streams.namespace.trigger_ledger import Ledger
+
+    _change_lists(settings, _hashes(ids, file), Ledger.add, "Added {:,} to")
+
+
+@app.command()
+@with_settings(KafkaOptions)
+def remove(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
+    """Let these subscribers get triggers again."""
+    from streams.namespace.trigger_ledger import Ledger
+
+    _change_lists(settings, _hashes(ids, file), Ledger.remove, "Removed {:,} from")
+
+
+def _change_lists(settings: Settings, hashes: "np.ndarray", change: Callable[..., Awaitable[int]], done: str) -> None:
+    """In every namespace that a replay joins to this one, since any of them may come to send."""
+    from streams.namespace.relatives import family_of
+    from streams.namespace.trigger_ledger import Ledger
+
+    async def act(namespace: "Namespace") -> None:
+        async with family_of(namespace, settings) as family:
+            for member in family:
+                count = await change(Ledger(member), hashes)
+                typer.echo(f"{done.format(count)} the list of {member.name}, of {len(hashes):,} given.")
+
+    in_namespace(settings, act)
+
+
+def _hashes(ids: list[str] | None, file: Path | None) -> "np.ndarray":
+    import numpy as np
+
+    from models.events.text import Text
+    from streams.files.id_lists import read_ids
+
+    if not (ids or file):
+        raise InputError("give subscriber ids, or --file FILE")
+    texts = [Text.of(map(os.fsencode, ids or [])), *([Text.from_series(read_ids(file))] if file else [])]
+    return np.concatenate([text.hashes() for text in texts])
