@@ -31,13 +31,21 @@ def held_because(namespace: Namespace, service: Service) -> list[str]:
     return unfinished_loads(namespace) or clock.get("held", [])
 
 
+def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
+    """Over all workers, as last committed. `rejected` is by cause."""
+    intakes = namespace.progress.values(folders.intakes(service)).values()
+    shards = namespace.progress.values(folders.shards(service)).values()
+    return {
+        "accepted": sum(sum(intake["tally"]["counts"]) for intake in intakes),
+        "rejected": dict(sum((Counter(intake["rejected"]) for intake in intakes), Counter())),
+        **{name: sum(shard[name] for shard in shards) for name in ("duplicates", "subscribers", "kept_events")},
+    }
+
+
 async def _service_status(namespace: Namespace, service: Service) -> dict[str, Any]:
     goal = await Goal.now(namespace, service)
     waiting_for = await goal.missing()
-    intakes, shards, samples = (
-        namespace.progress.values(folder(service)).values()
-        for folder in (folders.intakes, folders.shards, folders.samples)
-    )
+    samples = namespace.progress.values(folders.samples(service)).values()
     orders, as_of = namespace.control.values(folders.orders(service)), as_of_day(namespace, service)
     statuses = map(sum, zip_longest(*(sample["statuses"] for sample in samples), fillvalue=0))
     return {
@@ -45,9 +53,7 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
         "held": held_because(namespace, service),
         "lag": unread(namespace, service, goal.ends),
         "waiting_for": waiting_for,
-        "accepted": sum(sum(intake["tally"]["counts"]) for intake in intakes),
-        "rejected": dict(sum((Counter(intake["rejected"]) for intake in intakes), Counter())),
-        **{name: sum(shard[name] for shard in shards) for name in ("duplicates", "subscribers", "kept_events")},
+        **counts_of(namespace, service),
         "statuses": {status.name.lower(): count for status, count in zip(Status, statuses, strict=False)},
         "segment_model": orders.get("segments", {}).get("version"),
         "risk_model": (orders.get("risk") or {}).get("version"),

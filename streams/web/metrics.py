@@ -15,13 +15,11 @@ from models.core.churn import NO_DAY, AlertType
 from models.events.causes import Cause
 from models.events.kinds import Service
 from streams.lookups.mirror import Mirror
-from streams.namespace import folders
 from streams.namespace.progress import as_of_day
-from streams.namespace.status import held_because
+from streams.namespace.status import counts_of, held_because
 from streams.namespace.topics import OUTPUT_NAMES
 from streams.namespace.triggers import is_paused, pending_waves
 from streams.web.health import Health
-from streams.web.pulse import accepted
 from streams.worker.claim import Commit
 
 PREFIX = "ebbwatch_"
@@ -121,20 +119,15 @@ class Metrics:
 
     def _counts(self, service: Service) -> Iterator[Sample]:
         namespace, lag = self._context.namespace, self._health.pulse.lag
-        intakes = namespace.progress.values(folders.intakes(service)).values()
-        shards = namespace.progress.values(folders.shards(service)).values()
+        counts = counts_of(namespace, service)
         if service in lag:
             yield "lag_records", lag[service], ()
-        yield "events_total", accepted(namespace, service), ()
+        yield "events_total", counts["accepted"], ()
         for cause in (cause.name.lower() for cause in Cause if cause):
-            yield "rejected_total", sum(intake["rejected"].get(cause, 0) for intake in intakes), (cause,)
-        yield "duplicates_total", sum(shard["duplicates"] for shard in shards), ()
-        yield "subscribers", sum(shard["subscribers"] for shard in shards), ()
-        yield (
-            "triggers_waiting",
-            sum(wave.ready for wave in pending_waves(namespace, service) if wave.waits),
-            (),
-        )
+            yield "rejected_total", counts["rejected"].get(cause, 0), (cause,)
+        yield "duplicates_total", counts["duplicates"], ()
+        yield "subscribers", counts["subscribers"], ()
+        yield "triggers_waiting", sum(wave.ready for wave in pending_waves(namespace, service) if wave.waits), ()
 
     def _own(self, service: Service) -> Iterator[Sample]:
         yield from (("alerts_total", self._committed[service, kind], (kind,)) for kind in _ALERT_TYPES)

@@ -13,17 +13,13 @@ from streams.kafka.reader import Reader
 from streams.namespace import folders
 from streams.namespace.namespace import Namespace
 from streams.namespace.progress import unread
+from streams.namespace.status import counts_of
 
 MODELS = ("segments", "genres", "risk")
 
 _BEAT_SECONDS = 1.0
 _LOST_SECONDS = 5.0
 _RATE_BEATS = 6
-
-
-def accepted(namespace: Namespace, service: Service) -> int:
-    intakes = namespace.progress.values(folders.intakes(service)).values()
-    return sum(sum(intake["tally"]["counts"]) for intake in intakes)
 
 
 class Pulse:
@@ -65,7 +61,7 @@ class Pulse:
     async def _beat(self, client: Client) -> None:
         namespace = self._namespace
         for service in Service:
-            self._counts[service].append((time.monotonic(), accepted(namespace, service)))
+            self._counts[service].append((time.monotonic(), counts_of(namespace, service)["accepted"]))
         for service in Service:
             topics = await client.partitions_of(namespace.input_topics(service))
             ends = await committed_ends_of(client, [each for found in topics.values() for each in found])
