@@ -17,7 +17,7 @@ from streams.lookups.profiles import Profile, by_falling_risk, profiles_with_id,
 from streams.lookups.store import RedisDown, Store, opened_store
 from streams.namespace import folders
 from streams.namespace.changelog import read_engine
-from streams.namespace.erasure import erasures_of
+from streams.namespace.erasure import erased_at, erasures_of
 from streams.namespace.namespace import Namespace
 from streams.namespace.routed import shard_of
 from streams.settings import Settings
@@ -70,7 +70,7 @@ class Finder:
         shard = int(shard_of(name, self._namespace.shards)[0])
         if (found := await self._from_workers(service, shard, question)) is not None:
             return found
-        if self.store and int(name.hashes()[0]) not in erasures_of(self._namespace):
+        if self.store and erased_at(self._namespace, int(name.hashes()[0])) < 0:
             with suppress(RedisDown):
                 if await self.store.is_current(service, [shard], incarnation(self._namespace)):
                     return await self.store.profiles(service, [subscriber])

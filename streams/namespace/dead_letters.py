@@ -13,10 +13,10 @@ from models.events.text import Text
 from streams.formats.batch_reader import Records
 from streams.formats.batch_writer import Batch, Column, write_batches
 from streams.formats.json_records import scan
-from streams.kafka.admin import MOST_BATCH_BYTES
+from streams.kafka.admin import MOST_BATCH_BYTES, ends_of
 from streams.kafka.client import Partition
 from streams.kafka.reader import read_topic
-from streams.namespace.erasure import erasures_of, predates_erasure
+from streams.namespace.erasure import ErasureFilter
 from streams.namespace.namespace import Namespace
 
 _MESSAGES = Text.of(cause.message for cause in Cause)
@@ -24,7 +24,6 @@ _HEADER_ROOM = 700
 
 
 class DeadLetter(NamedTuple):
-    place: str  # in the dead-letter topic: `partition:offset`
     key: bytes | None
     value: bytes | None
     headers: dict[str, str]
@@ -61,23 +60,26 @@ def rejected_row_batches(rows: pl.DataFrame, limit: int) -> Iterator[Batch]:
 
 
 async def read_dead_letters(namespace: Namespace) -> AsyncIterator[DeadLetter]:
-    """Less those that came before an erasure, and have its subscriber as key or as `subscriber_id`."""
-    erased = erasures_of(namespace)
-    async for partition, records in read_topic(namespace.client, namespace.topics.dead_letters):
-        letters = [_letter(partition, records, index) for index in range(records.size)]
-        stamps = [letter.headers.get("origin_timestamp", "") for letter in letters]
-        arrivals = np.array([int(stamp) if stamp.isdecimal() else 0 for stamp in stamps], np.int64)
-        hidden = np.zeros(records.size, bool)
-        for ids in (records.keys, scan(records.values, Service.VOD).columns["subscriber_id"]):
-            hidden |= predates_erasure(erased, ids, arrivals)
-        for letter in compress(letters, ~hidden):
+    """Those that are there now, and none that come meanwhile: a copy that `resend` sends may be rejected again."""
+    client, topic, erasures = namespace.client, namespace.topics.dead_letters, ErasureFilter(namespace)
+    ends = await ends_of(client, (await client.partitions_of([topic]))[topic])
+    async for partition, records in read_topic(client, topic):
+        letters = [_letter(records, index) for index in range(records.size)]
+        for letter in compress(letters, (records.offsets < ends[partition]) & ~_erased(erasures, records, letters)):
             yield letter
 
 
-def _letter(partition: Partition, records: Records, index: int) -> DeadLetter:
+def _letter(records: Records, index: int) -> DeadLetter:
     headers = {name: value.decode(errors="replace") for name, value in records.headers(index).items()}
-    place = f"{partition.number}:{records.offsets[index]}"
-    return DeadLetter(place, records.key(index), records.value(index), headers)
+    return DeadLetter(records.key(index), records.value(index), headers)
+
+
+def _erased(erasures: ErasureFilter, records: Records, letters: list[DeadLetter]) -> np.ndarray:
+    """Which came before an erasure, and have its subscriber as key or as `subscriber_id`."""
+    stamps = (letter.headers.get("origin_timestamp", "") for letter in letters)
+    arrivals = np.array([int(stamp) // 1000 if stamp.isdecimal() else 0 for stamp in stamps], np.int64)
+    named = scan(records.values, Service.VOD).columns["subscriber_id"]
+    return erasures.hides(records.keys, arrivals) | erasures.hides(named, arrivals)
 
 
 def _batches(keys: Text, values: Text, headers: dict[str, Column], limit: int) -> Iterator[Batch]:

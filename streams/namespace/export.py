@@ -7,8 +7,7 @@ import polars as pl
 from models.engine.outputs import Outputs
 from models.events.kinds import Service
 from streams.files.folder import results_folder
-from streams.files.reading.rejects import COLUMNS
-from streams.formats.tables import write_csv
+from streams.files.reading.rejects import COLUMNS, RejectedFile
 from streams.namespace import folders
 from streams.namespace.changelog import read_engines
 from streams.namespace.dead_letters import read_dead_letters
@@ -17,6 +16,8 @@ from streams.namespace.outputs import read_outputs
 from streams.namespace.status import held_because
 from streams.results.findings import Findings
 from streams.results.write import OUTPUT_FILES, REJECTED, RESULT_FILES, write_results
+
+_LETTERS_AT_ONCE = 20_000
 
 
 async def export_results(namespace: Namespace, out: Path) -> list[Findings]:
@@ -27,10 +28,7 @@ async def export_results(namespace: Namespace, out: Path) -> list[Findings]:
             **{field: await read_outputs(namespace, field.replace("_", "-")) for field in OUTPUT_FILES}
         )
         write_results(folder, services, outputs)
-        letters = [
-            (*letter.origin, letter.headers.get("cause"), letter.text) async for letter in read_dead_letters(namespace)
-        ]
-        write_csv(pl.DataFrame(letters, dict.fromkeys(COLUMNS, pl.String), orient="row"), folder / REJECTED)
+        await _write_rejected(namespace, folder / REJECTED)
     return services
 
 
@@ -42,3 +40,14 @@ async def _findings(namespace: Namespace, service: Service) -> Findings | None:
     if reason := namespace.progress.get(f"{folders.LEARNED}/{service}", {}).get("no_segments"):
         findings.why_no_segments = reason
     return findings
+
+
+async def _write_rejected(namespace: Namespace, path: Path) -> None:
+    """A few at a time: a feed under a wrong mapping leaves as many dead letters as it has events."""
+    file, rows, columns = RejectedFile(path), [], dict.fromkeys(COLUMNS, pl.String)
+    async for letter in read_dead_letters(namespace):
+        rows.append((*letter.origin, letter.headers.get("cause"), letter.text))
+        if len(rows) == _LETTERS_AT_ONCE:
+            file.append(pl.DataFrame(rows, columns, orient="row"))
+            rows.clear()
+    file.append(pl.DataFrame(rows, columns, orient="row"))

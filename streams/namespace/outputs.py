@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
+import numpy as np
 import polars as pl
 
 from models.events.text import Text
@@ -11,7 +12,7 @@ from models.messages import column_types
 from streams.formats.batch_writer import Batch, Column, write_batches
 from streams.formats.json_lines import json_rows
 from streams.kafka.reader import read_topic
-from streams.namespace.erasure import erasures_of, predates_erasure
+from streams.namespace.erasure import ErasureFilter
 from streams.namespace.namespace import Namespace
 
 _SLICE_ROWS = 10_000
@@ -40,10 +41,17 @@ def output_batches(frames: list[pl.DataFrame], source: str, topic_name: str, lim
 
 async def read_outputs(namespace: Namespace, topic_name: str) -> list[pl.DataFrame]:
     """All that the topic holds, less what was said of subscribers before their erasure."""
-    erased, frames = erasures_of(namespace), []
+    erasures, frames = ErasureFilter(namespace), []
     async for _, records in read_topic(namespace.client, namespace.topics.named(topic_name)):
-        values = records.values.take(~predates_erasure(erased, records.keys, records.milliseconds))
+        values = records.values.take(~erasures.hides(records.keys, records.milliseconds // 1000))
         if len(values):
-            lines = values.to_series().str.join("\n").item().encode()
-            frames.append(pl.read_ndjson(io.BytesIO(lines), schema=column_types(topic_name)))
+            frames.append(pl.read_ndjson(io.BytesIO(as_lines(values)), schema=column_types(topic_name)))
     return frames
+
+
+def as_lines(values: Text) -> bytes:
+    r"""
+    >>> as_lines(Text.of(["{}", "", "[1]"]))
+    b'{}\n\n[1]\n'
+    """
+    return np.insert(values.joined(), values.sizes().cumsum(), ord("\n")).tobytes()

@@ -7,6 +7,7 @@ from streams.kafka.admin import committed_ends_of, starts_of
 from streams.kafka.client import Partition
 from streams.kafka.reader import Reader
 from streams.namespace.namespace import Namespace
+from streams.namespace.outputs import as_lines
 
 _LAST_FEW = 10
 
@@ -14,16 +15,14 @@ _LAST_FEW = 10
 async def print_outputs(namespace: Namespace, name: str, *, from_start: bool, follow: bool) -> None:
     topic = namespace.topics.named(name)
     partitions = (await namespace.client.partitions_of([topic]))[topic]
-    starts, ends = (
-        await starts_of(namespace.client, partitions),
-        await committed_ends_of(namespace.client, partitions),
-    )
+    starts = await starts_of(namespace.client, partitions)
+    ends = await committed_ends_of(namespace.client, partitions)
 
     async def show(partition: Partition) -> None:
         with namespace.client.fork() as client:
             start = starts[partition] if from_start else max(starts[partition], ends[partition] - _LAST_FEW)
             async for records in Reader(client, partition, start).until(sys.maxsize if follow else ends[partition]):
-                sys.stdout.buffer.writelines(records.values[index] + b"\n" for index in range(records.size))
+                sys.stdout.buffer.write(as_lines(records.values))
                 sys.stdout.buffer.flush()
 
     await asyncio.gather(*map(show, partitions))

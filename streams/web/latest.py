@@ -1,6 +1,7 @@
 """The latest churn alerts of all workers, from the end of their topic."""
 
 import asyncio
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import orjson
@@ -8,7 +9,7 @@ import orjson
 from streams.kafka.admin import committed_ends_of, starts_of
 from streams.kafka.client import Client, Partition
 from streams.kafka.reader import Reader
-from streams.namespace.erasure import erasures_of
+from streams.namespace.erasure import erased_at
 from streams.namespace.namespace import Namespace
 
 MOST_ALERTS = 100
@@ -19,7 +20,7 @@ _OFFSETS = 2 * MOST_ALERTS  # a commit's marker takes one too
 class _Sent(NamedTuple):
     milliseconds: int
     offset: int
-    subscriber_hash: int
+    hashed: int  # the subscriber's id
     value: bytes
 
 
@@ -35,17 +36,9 @@ class LatestAlerts:
         async with self._reading:
             with self._namespace.client.fork() as client:
                 await self._catch_up(client)
-        erased = erasures_of(self._namespace)
-        allowed = [
-            sent
-            for tail in self._tails.values()
-            for sent in tail
-            if sent.milliseconds // 1000 > erased.get(sent.subscriber_hash, -1)
-        ]
-        return [
-            orjson.loads(sent.value) | {"sent_at": sent.milliseconds / 1000}
-            for sent in sorted(allowed, reverse=True)[:count]
-        ]
+        newest = sorted(chain.from_iterable(self._tails.values()), reverse=True)
+        allowed = (each for each in newest if each.milliseconds // 1000 > erased_at(self._namespace, each.hashed))
+        return [orjson.loads(sent.value) | {"sent_at": sent.milliseconds / 1000} for sent in islice(allowed, count)]
 
     async def _catch_up(self, client: Client) -> None:
         topic = self._namespace.topics.named("churn-alerts")

@@ -1,9 +1,11 @@
+import asyncio
 import base64
 import json
 
 import pytest
 
 from models.errors import InputError
+from streams.namespace import resending
 from streams.namespace.dead_letters import DeadLetter
 from streams.namespace.resending import Ledger, State
 from tests.support.backfills import as_file, beside, replay
@@ -42,10 +44,29 @@ def test_dead_letters_are_listed_and_sent_again_once_however_often_it_is_asked(l
         assert "Skipped 3 that were sent again before" in live.command("dead-letters", "resend", "--all")
 
 
+def test_resend_leaves_alone_what_is_rejected_while_it_runs(live, monkeypatch):
+    def reject_one_in_each_partition():
+        for partition in (0, 1):
+            live.send("usage", [NOISE], partition=partition)
+        live.caught_up()
+
+    live.worker("--partitions", 2).ready()
+    reject_one_in_each_partition()
+    commit = resending._commit
+
+    async def commit_and_reject_more(*arguments):
+        await commit(*arguments)
+        await asyncio.to_thread(reject_one_in_each_partition)
+
+    monkeypatch.setattr(resending, "_MOST_LETTERS", 1)
+    monkeypatch.setattr(resending, "_commit", commit_and_reject_more)
+    assert live.command("dead-letters", "resend", "--all") == "Sent 2 records again.\n"
+
+
 def test_a_record_that_was_cut_to_fit_cannot_be_sent_again():
     ledger = Ledger({"n.usage[0]": set()})
     origin = {"origin_topic": "n.usage", "origin_partition": "0", "origin_offset": "7"}
-    states = [ledger.state_of(DeadLetter("0:0", None, b"{}", origin | {"size": size})) for size in "23"]
+    states = [ledger.state_of(DeadLetter(None, b"{}", origin | {"size": size})) for size in "23"]
     assert states == [State.WAITING, State.CUT]
 
 
