@@ -17,6 +17,7 @@ from models.triggers.records import RECENT_SECONDS
 from models.triggers.verdicts import Policy, Verdict, judge, segments_named
 from streams.namespace import folders
 from streams.namespace.changelog import read_journal
+from streams.namespace.erasure import erasures_of
 from streams.namespace.namespace import Namespace
 from streams.namespace.trigger_ledger import Ledger
 from streams.namespace.triggers import policy_of
@@ -40,6 +41,7 @@ async def preview(namespace: Namespace, service: Service, options: TriggerOption
     for shard in range(namespace.shards):
         if (journal := await read_journal(namespace, service, shard)) and len(journal.engine.shard):
             engine, book = journal.engine, journal.triggers
+            engine.forget(erasures_of(namespace))  # no worker may have followed them yet
             book.sent.expect(ledger.heritage[service])
             book.sent.adopt(engine.erasures)
             book.candidates.horizon = max(int(namespace.manifest["made"]), now - RECENT_SECONDS)
@@ -57,9 +59,15 @@ def _add(found: Preview, journal: Journal, policy: Policy, now: float) -> None:
     ready = cases.ready
     send(engine, book, ready, policy.options, now)
     found.triggers += [frame for frame in book.take_messages() if "rule" in frame]
-    found.by_rule.update(ready.rules.tolist())
+    found.by_rule.update(_counts(ready.rules))
     found.held_out += int(np.sum(book.sent.marks.records["hold_out"][ready.rows]))
-    found.refused.update(map(Verdict, cases.verdicts[cases.verdicts != Verdict.SEND].tolist()))
+    refused = _counts(cases.verdicts[cases.verdicts != Verdict.SEND])
+    found.refused.update({Verdict(code): count for code, count in refused.items()})
+
+
+def _counts(codes: np.ndarray) -> dict[int, int]:
+    distinct, counts = np.unique(codes, return_counts=True)
+    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
 
 
 def _unknown_segments(namespace: Namespace, service: Service, options: TriggerOptions) -> list[str]:

@@ -1,9 +1,10 @@
 import time
 
+import polars as pl
 import pytest
 
 from models.errors import InputError
-from tests.support.backfills import LAST_DAY, as_file, beside, calm, rentals, replay
+from tests.support.backfills import LAST_DAY, as_file, beside, calm, days_ago, rentals, replay
 from tests.support.live import eventually
 
 NAME, PRICE = "erase-me-4711", 31337.25
@@ -57,6 +58,19 @@ def test_a_forgotten_subscriber_is_gone_and_no_route_brings_them_back(live, tmp_
         time.sleep(1)
         live.command("forget", NAME, "--timeout", 0)
         assert_gone_from(live)
+
+
+def test_a_preview_leaves_out_those_whose_erasure_no_worker_has_followed(live, tmp_path):
+    rows = [{"subscriber_id": name, "time": days_ago(1)} for name in (NAME, "stays")]
+    worker = live.worker("--partitions", 1).ready()
+    live.command("load", "--rentals", as_file(tmp_path / "two.csv", rows), "--as-of", days_ago(1))
+    live.caught_up()
+    worker.kill()
+    live.command("forget", NAME, "--timeout", 0)
+
+    next_month_end = pl.Series([days_ago(1)]).str.to_date().dt.offset_by("1mo").dt.month_end().item()
+    live.command("triggers", "preview", "--as-of", next_month_end, "--out", tmp_path / "preview.jsonl")
+    assert pl.read_ndjson(tmp_path / "preview.jsonl")["subscriber_id"].to_list() == ["stays"]
 
 
 def test_an_erasure_can_come_before_any_worker(live):
