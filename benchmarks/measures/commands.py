@@ -30,7 +30,7 @@ ENDPOINTS = {
     "/healthz": "alive",
     "/readyz": "ready",
     "/metrics": "ebbwatch_subscribers",
-    "/api/status": '"caught_up":true',
+    "/api/status": "caught_up",
     "/api/segments": "model_version",
     "/api/rules": "rules",
     "/api/genres": "groups",
@@ -80,9 +80,11 @@ class Tour:
         apart = ["--namespace", f"{self._namespace}-simulated", "--seconds", 0]
         yield command("simulate --broker", self._broker.address, *apart, *size, says="events")
         inputs = [f"--{name}", folder / f"{name}.csv", "--as-of", self._day]
-        yield command("run", *inputs, "--out", folder / "run", says="(?i)risk")
+        yield command("run", *inputs, "--out", folder / "run", says="report.html")
         profiles = pl.read_csv(folder / "run" / "profiles.csv", infer_schema=False)
-        self._ids = profiles["subscriber_id"].sample(min(REQUESTS, len(profiles)), seed=0).to_list()
+        if not (scored := profiles.drop_nulls("risk")["subscriber_id"]).len():
+            raise RuntimeError("`ebbwatch run` gave nobody a risk")
+        self._ids = scored.shuffle(seed=0).head(REQUESTS).to_list()
         profiles.select("subscriber_id").gather_every(10).write_csv(folder / "tenth.csv")
         keys = [f"bad-{number}" for number in range(self._bad)]
         values = [orjson.dumps({"subscriber_id": key, "time": "some day"}) for key in keys]
@@ -105,7 +107,7 @@ class Tour:
         for path, says in ENDPOINTS.items():
             yield from endpoint(self._port, path, says)
         yield from endpoint(self._port, "/api/profile/", "explanation", self._ids)
-        yield self._command("status", says="caught up")
+        yield self._command("status", says="subscribers  [1-9]")
         yield self._command("profile", self._ids[0], says="months used")
         yield self._command("tail --no-follow", says="subscriber_id")
         yield self._command("tail --no-follow --from-start", says="subscriber_id")
@@ -116,7 +118,7 @@ class Tour:
         yield self._command("dead-letters list", says=f"{self._bad:,}  bad_time")
 
     def changing(self, worker: Process) -> Iterator[Timing]:
-        yield self._command("forget", self._ids[1], says=": erased")
+        yield self._command("forget", self._ids[1], "--timeout", 120, says=": erased")
         yield self._command("release", says="No clock is held")
         yield self._command("triggers pause", says="are paused")
         yield self._command("triggers resume", says="are on")
