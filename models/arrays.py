@@ -15,6 +15,7 @@ FORMAT = 1
 
 _SMALL_BYTES, _LARGE_BYTES = 2 << 20, 1 << 30
 _MAPPED_BYTES = 40 << 20  # from 32 MiB on, the C library maps fresh pages and does not clear reused ones
+_CACHE_LINE = 64
 _PADDING = np.zeros(8, np.uint8)
 _MAGIC = b"EBBW"
 _PREFIX = struct.Struct("<4sIQ")  # magic, format, length of the JSON header
@@ -33,9 +34,10 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
     size = 2 * rows * row_bytes
     if size > _SMALL_BYTES:  # room costs only addresses, and each copy costs page faults
         size = max(size, min(4 * size, _LARGE_BYTES), _MAPPED_BYTES)
-    larger = np.zeros((size // row_bytes, *array.shape[1:]), array.dtype)
-    as_bytes(larger)[: array.nbytes] = as_bytes(array)
-    return larger
+    memory = np.zeros(size + _CACHE_LINE, np.uint8)
+    larger = memory[-memory.ctypes.data % _CACHE_LINE :][: size - size % row_bytes]  # so that no row straddles two
+    larger[: array.nbytes] = as_bytes(array)
+    return larger.view(array.dtype).reshape(-1, *array.shape[1:])
 
 
 def pack(meta: dict[str, Any], arrays: Sequence[np.ndarray] = ()) -> list[np.ndarray]:

@@ -43,6 +43,7 @@ def fold(
     window_start: int,
     months: np.ndarray,
     sealed: np.ndarray,
+    keeps_usage: bool,
     new_bits: np.ndarray,
 ) -> tuple[int, int]:
     """`months` and `sealed` are flat bitmaps. Returns the log's new length, and how many `new_bits` were set."""
@@ -50,10 +51,11 @@ def fold(
     for i in range(len(events)):
         if i + AHEAD < len(events):
             coming, row = events[i + AHEAD], np.int64(rows[i + AHEAD])
-            prefetch(slots, home(slots, id_hash(coming.id, row, np.int64(coming.kind))))
+            logged, summed = keeps_usage | is_purchase(coming.kind), is_purchase(coming.kind)
+            prefetch(slots, home(slots, id_hash(coming.id, row, np.int64(coming.kind))) * logged)
             prefetch(months, (row << ROW_OF_BIT | MONTH_OF_DAY[coming.day] - FIRST_MONTH) >> 6)
-            prefetch(chains, row)
-            prefetch(sums, row)
+            prefetch(chains, row * logged)
+            prefetch(sums, row * summed)
         event, row = events[i], np.int64(rows[i])
         day, kind = np.int64(event.day), np.int64(event.kind)
 
@@ -63,7 +65,7 @@ def fold(
             months[word] |= mask
             new_bits[marked] = bit
             marked += 1
-        if word < len(sealed) and sealed[word] & mask != 0 and not is_purchase(kind):
+        if (not keeps_usage or (word < len(sealed) and sealed[word] & mask != 0)) and not is_purchase(kind):
             continue
 
         place = find_or_claim(entries, slots, place_mask, event.id, row, kind, count) if event.id else count

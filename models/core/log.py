@@ -50,8 +50,12 @@ class Log:
         if self.count + entries > _MAX_LOAD * len(self.slots):
             self._index(self.count + entries)
 
+    def drop_index(self) -> None:
+        """Only adding needs it, and `reserve` makes it anew."""
+        self.slots = np.zeros(0, np.uint32)
+
     def _index(self, entries: int) -> None:
-        self.slots = np.zeros(0, np.uint32)  # the old one goes first
+        self.drop_index()
         self.slots = np.zeros(max(int(entries / _NEW_LOAD), 64), np.uint32)
         self.place_mask = (1 << len(self.slots).bit_length()) - 1
         _index_all(self.kept, self.slots, self.place_mask)

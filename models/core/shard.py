@@ -25,6 +25,7 @@ from models.rules import Rules
 
 STATUS_NAMES = pl.Series([status.name.lower() for status in Status])
 _BLOCK_ROWS = 1 << 15
+MOST_EXPECTED = 100_000_000
 
 
 class Added(NamedTuple):
@@ -35,6 +36,8 @@ class Added(NamedTuple):
 class Shard:
     """Columns indexed by a subscriber's row. The state is a function of the set of events, so a late
     event takes the same path as any other, and each step returns how the alerts that hold have changed."""
+
+    keeps_usage = True
 
     def __init__(self, service: Service, rules: Rules) -> None:
         self.service, self.rules = service, rules
@@ -75,10 +78,18 @@ class Shard:
         log.count, marked = fold(
             *(events.records, rows, self._genre_lists.number(events.genre_lists)),
             *(log.entries, log.count, log.chains, log.slots, log.place_mask),
-            *(self._sums, self._window_start, self._months.reshape(-1), self._sealed, new_bits),
+            *(self._sums, self._window_start, self._months.reshape(-1), self._sealed, self.keeps_usage, new_bits),
         )
         self.duplicates += len(events) - (log.count - before)
         return Added(rows, self._alerts_after(new_bits[:marked]))
+
+    def expect(self, times: float) -> None:
+        """Make room for so many times the events so far. Growing step by step would copy and index them often."""
+        self.log.reserve(min(int(times * self.log.count), MOST_EXPECTED), len(self))
+
+    def complete(self) -> None:
+        """No more events will come."""
+        self.log.drop_index()
 
     def _alerts_after(self, new_bits: np.ndarray) -> np.ndarray:
         if self.as_of == NO_DAY or len(new_bits) == 0:

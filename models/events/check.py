@@ -10,11 +10,11 @@ from models.compiled import kernel, load_byte
 from models.errors import InputError
 from models.events.batch import EVENT, Events
 from models.events.causes import MAX_GENRES, MAX_GENRES_BYTES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY, Cause
+from models.events.deferred import coded
 from models.events.kinds import Kind, Service
-from models.events.numbering import distinct
 from models.events.numbers import read_numbers
 from models.events.text import Text
-from models.events.times import UNREADABLE, read_times
+from models.events.times import ABSENT, UNREADABLE, read_times
 
 Columns = Mapping[str, Text | np.ndarray]
 
@@ -53,12 +53,11 @@ def check(
     subscribers, times, ids, genres = (_text(columns, name) for name in _TEXT_FIELDS)
     assert subscribers is not None and times is not None
     rental = service is Service.VOD
-    codes, genre_lists = distinct(genres) if genres else (np.zeros(count, np.int32), _NO_GENRES)
+    codes, genre_lists = coded(genres) if genres else (np.zeros(count, np.int32), _NO_GENRES)
     bad_lists = _bad_genre_lists(genre_lists)
     records, causes = np.empty(count, EVENT), np.empty(count, np.uint8)
     _check(
         *subscribers.spans,
-        times.sizes(),
         *read_times(times, timezone),
         np.full(count, arrival, np.float64),
         ids.hashes() if ids else np.zeros(count, np.uint64),
@@ -95,14 +94,14 @@ def _text(columns: Columns, name: str) -> Text | None:
 def _numbers(column: Text | np.ndarray | None, count: int) -> np.ndarray:
     if column is None:
         return np.full(count, np.nan)
-    return read_numbers(column) if isinstance(column, Text) else np.array(column, np.float64)
+    return read_numbers(column) if isinstance(column, Text) else np.require(column, np.float64, ["C", "W"])
 
 
 def _words(column: Text | None, meanings: Mapping[str, int], count: int) -> np.ndarray:
     if column is None:
         return np.full(count, meanings[""], np.uint8)
-    codes, words = distinct(column)
-    return np.array([meanings.get(word.strip().lower(), _UNKNOWN) for word in words.to_list()], np.uint8)[codes]
+    codes, words = coded(column)
+    return np.array([meanings.get(word.strip().lower(), _UNKNOWN) for word in words.to_list()], np.uint8).take(codes)
 
 
 def _bad_genre_lists(lists: Text) -> np.ndarray:
@@ -118,7 +117,6 @@ def _check(
     names: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
-    time_sizes: np.ndarray,
     seconds: np.ndarray,
     days: np.ndarray,
     arrivals: np.ndarray,
@@ -141,8 +139,8 @@ def _check(
             cause = Cause.NO_ID
         elif ends[i] - starts[i] > MAX_ID_BYTES:
             cause = Cause.LONG_ID
-        elif seconds[i] == UNREADABLE:
-            cause = Cause.BAD_TIME if time_sizes[i] else Cause.NO_TIME
+        elif seconds[i] <= UNREADABLE:
+            cause = Cause.NO_TIME if seconds[i] == ABSENT else Cause.BAD_TIME
         elif days[i] < FIRST_DAY:
             cause = Cause.EARLY_TIME
         elif seconds[i] > arrivals[i] + SECONDS_A_DAY or days[i] > LAST_DAY:

@@ -6,7 +6,8 @@ from models.arrays import grown
 from models.compiled import inlined, kernel, prefetch
 from models.events.text import U64, Text, copy_span, word_at
 
-_AHEAD = 12
+_AHEAD = 24
+_LOW = U64(0xFFFFFFFF)
 
 
 class Numbering:
@@ -43,6 +44,7 @@ class Numbering:
 
     def _look_up(self, text: Text, room: int) -> np.ndarray:
         numbers, hashes, done = np.empty(len(text), np.int32), text.hashes(), 0
+        _guess(self._slots, hashes, numbers)
         while True:
             table = (self._slots, self._data, self._offsets)
             done, self._count = _look_up(*table, self._count, room, *text.spans, hashes, numbers, done)
@@ -71,10 +73,22 @@ def _home(slots: np.ndarray, hashed: np.uint64) -> int:
 def _equal(data: np.ndarray, start: int, end: int, known: np.ndarray, first: int, last: int) -> bool:
     if end - start != last - first:
         return False
-    for at in range(0, end - start, 8):  # noqa: SIM110 (a kernel cannot use a generator)
-        if word_at(data, start + at, end) != word_at(known, first + at, last):
-            return False
-    return True
+    while word_at(data, start, end) == word_at(known, first, last):
+        start, first = start + 8, first + 8
+        if start >= end:
+            return True
+    return False
+
+
+@kernel
+def _guess(slots: np.ndarray, hashes: np.ndarray, numbers: np.ndarray) -> None:
+    """The first number under each half hash, or -1. With it, the text to compare can be fetched early."""
+    for i in range(len(hashes)):
+        prefetch(slots, _home(slots, hashes[min(i + _AHEAD, len(hashes) - 1)]))
+        place = _home(slots, hashes[i])
+        while (slots[place] ^ hashes[i]) > _LOW and slots[place] != 0:
+            place = (place + 1) & (len(slots) - 1)
+        numbers[i] = np.int64(slots[place] & _LOW) - 1
 
 
 @kernel
@@ -91,17 +105,18 @@ def _look_up(
     numbers: np.ndarray,
     done: int,
 ) -> tuple[int, int]:
-    """Stops early where a new string does not fit. With no `room` at all, it adds nothing."""
-    low = U64(0xFFFFFFFF)
+    """Corrects the guesses. Stops early where a new string does not fit; with no `room` at all, it adds nothing."""
     for i in range(done, len(starts)):
-        if count > 4096 and i + 3 * _AHEAD < len(starts):  # three dependent reads, each begun early
-            prefetch(slots, _home(slots, hashes[i + 3 * _AHEAD]))
-            prefetch(offsets, slots[_home(slots, hashes[i + 2 * _AHEAD])] & low)
-            prefetch(known, offsets[slots[_home(slots, hashes[i + _AHEAD])] & low] - 1)
+        if count > 4096 and i + 2 * _AHEAD < len(starts):
+            prefetch(offsets, numbers[i + 2 * _AHEAD])
+            prefetch(known, offsets[max(numbers[i + _AHEAD], 0)])
+        guess = np.int64(numbers[i])
+        if guess >= 0 and _equal(data, starts[i], ends[i], known, offsets[guess], offsets[guess + 1]):
+            continue
         place, number = _home(slots, hashes[i]), -1
         while slots[place] != 0:
-            if (slots[place] ^ hashes[i]) <= low:
-                other = int(np.int64(slots[place] & low)) - 1
+            if (slots[place] ^ hashes[i]) <= _LOW:
+                other = int(np.int64(slots[place] & _LOW)) - 1
                 if _equal(data, starts[i], ends[i], known, offsets[other], offsets[other + 1]):
                     number = other
                     break
@@ -110,7 +125,7 @@ def _look_up(
             if count == room or offsets[count] + ends[i] - starts[i] + 8 > len(known):
                 return i, count
             offsets[count + 1] = copy_span(data, starts[i], ends[i], known, offsets[count])
-            slots[place] = (hashes[i] & ~low) | U64(count + 1)
+            slots[place] = (hashes[i] & ~_LOW) | U64(count + 1)
             number = count
             count += 1
         numbers[i] = number

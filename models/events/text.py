@@ -137,9 +137,10 @@ def mix(word: Any) -> Any:
 @kernel
 def _hash_all(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, out: np.ndarray) -> None:
     for i in range(len(starts)):
-        state = U64(ends[i] - starts[i]) * U64(0x9E3779B97F4A7C15)
-        for at in range(starts[i], ends[i], 8):
-            state = mix(state ^ word_at(data, at, ends[i]))
+        at, end = starts[i], ends[i]
+        state = U64(end - at) * U64(0x9E3779B97F4A7C15)
+        while at < end:
+            state, at = mix(state ^ word_at(data, at, end)), at + 8
         out[i] = state
 
 

@@ -9,23 +9,28 @@ import numpy as np
 
 from models.calendar import FIRST_DAY, FIRST_DAY_OF_MONTH, LAST_DAY, SECONDS_A_DAY
 from models.compiled import inlined, kernel, load_byte
+from models.events.deferred import Instants
 from models.events.numbers import digit_at, read_number
 from models.events.text import Text
 
 UNREADABLE = -(2**62)
+ABSENT = UNREADABLE - 1
 _MILLISECONDS_FROM = 1e11  # as seconds this is the year 5138; as milliseconds, 1973
 _FAR = 2**40  # stands for any time far outside the calendar
 
 
 def read_times(text: Text, timezone: str) -> tuple[np.ndarray, np.ndarray]:
-    """Unix seconds (or `UNREADABLE`), and local days.
+    """Unix seconds (or `UNREADABLE` or `ABSENT`), and local days.
 
     >>> times = Text.of(["2024-03-31T23:59", "2024-03-31T21:01Z", "20240331", "1711918860000"])
     >>> read_times(times, "Europe/Istanbul")[1].astype("M8[D]").astype(str).tolist()
     ['2024-03-31', '2024-04-01', '2024-03-31', '2024-04-01']
     """
     seconds, days = np.empty(len(text), np.int64), np.empty(len(text), np.int64)
-    _read_times(*text.spans, *_offsets_of(timezone), seconds, days)
+    if isinstance(text, Instants):
+        _place_all(text.numbers, text.local, *_offsets_of(timezone), seconds, days)
+    else:
+        _read_times(*text.spans, *_offsets_of(timezone), seconds, days)
     return seconds, days
 
 
@@ -107,12 +112,24 @@ def _iso(data: np.ndarray, at: int, end: int) -> tuple[int, bool]:
 
 
 @inlined
-def _period(changes: np.ndarray, instant: int, guess: int) -> int:
-    while instant < changes[guess]:
-        guess -= 1
-    while instant >= changes[guess + 1]:
-        guess += 1
-    return guess
+def _place(time: int, local: bool, changes: np.ndarray, offsets: np.ndarray, period: int) -> tuple[int, int, int]:
+    """Unix seconds, the local day, and the zone's period, which is sought from the last time's."""
+    instant = time - offsets[period] if local else time
+    while instant < changes[period]:
+        period -= 1
+    while instant >= changes[period + 1]:
+        period += 1
+    second = time - offsets[period] if local else time
+    return second, (second + offsets[period]) // SECONDS_A_DAY, period
+
+
+@kernel
+def _place_all(
+    times: np.ndarray, local: bool, changes: np.ndarray, offsets: np.ndarray, seconds: np.ndarray, days: np.ndarray
+) -> None:
+    period = np.int64(0)
+    for i in range(len(times)):
+        seconds[i], days[i], period = _place(min(max(times[i], -_FAR), _FAR), local, changes, offsets, period)
 
 
 @kernel
@@ -131,9 +148,7 @@ def _read_times(
         if time == UNREADABLE:
             number = read_number(data, starts[i], ends[i])
             if not 1e8 <= number < 1e14:  # eight digits or fewer were meant as a date, if as anything
-                seconds[i] = days[i] = -_FAR if number <= 0 else UNREADABLE
+                seconds[i] = days[i] = -_FAR if number <= 0 else UNREADABLE if ends[i] > starts[i] else ABSENT
                 continue
             time = int(number / 1000 if number >= _MILLISECONDS_FROM else number)
-        period = _period(changes, time - offsets[period] if local else time, period)
-        seconds[i] = time - offsets[period] if local else time
-        days[i] = (seconds[i] + offsets[period]) // SECONDS_A_DAY
+        seconds[i], days[i], period = _place(time, local, changes, offsets, period)

@@ -16,11 +16,12 @@ def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
     """
     window_days = shard.rules.window_days
     by_day = [np.zeros(len(shard), SUMS) for _ in days]
+    later = entries = shard.log.kept
     for place, (day, sums) in enumerate(zip(days, by_day, strict=True)):
         first_day = window_start(day, window_days)
         if place and not window_days:
-            as_bytes(sums)[:], first_day = as_bytes(by_day[place - 1]), days[place - 1] + 1
-        _add_up(shard.log.kept, first_day, day, sums)
+            as_bytes(sums)[:], first_day, entries = as_bytes(by_day[place - 1]), days[place - 1] + 1, later
+        later = entries[_add_up(entries, first_day, day, sums) :]
     for rows in shard.blocks(np.flatnonzero(np.any([sums["stale"] for sums in by_day], axis=0))):
         history = shard.history(rows)
         for day, sums in zip(days, by_day, strict=True):
@@ -29,9 +30,14 @@ def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
 
 
 @kernel
-def _add_up(entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray) -> None:
+def _add_up(entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray) -> int:
+    """Returns the place of the first entry after `last_day`."""
+    first_later = len(entries)
     for at in range(len(entries)):
-        entry = entries[at]
-        if first_day <= entry.day <= last_day and is_purchase(entry.kind):
-            prefetch(sums, np.int64(entries[min(at + 2 * AHEAD, len(entries) - 1)].row))
+        entry, coming = entries[at], entries[min(at + 2 * AHEAD, len(entries) - 1)]
+        prefetch(sums, np.int64(coming.row) * is_purchase(coming.kind))
+        if entry.day > last_day:
+            first_later = min(first_later, at)
+        elif entry.day >= first_day and is_purchase(entry.kind):
             add_purchase(sums[entry.row], np.int64(entry.day), entry.money)
+    return first_later

@@ -5,6 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from models.calendar import date_of
+from models.core.lean import LeanShard
+from models.core.log import Log
+from models.core.shard import Shard
 from models.engine.engine import Engine
 from models.engine.outputs import Outputs
 from models.errors import NotEnoughData
@@ -26,13 +29,17 @@ RiskSource = Callable[[Intake], "RiskModel"]
 
 def run_job(settings: Settings, as_of: int | None, risk: RiskSource, out: Path, notice: str = "") -> str:
     """Returns the summary. `notice` stands under the report's title."""
+    kind = LeanShard if risk is no_risk else Shard
     with results_folder(out, RESULT_FILES) as folder:
-        intakes = list(read_shards(settings, as_of, folder / REJECTED).values())
+        intakes = list(read_shards(settings, as_of, folder / REJECTED, kind).values())
         services = [_study(intake, settings, risk) for intake in intakes]
         by_kind = zip(*(findings.engine.take_outputs() for findings in services), strict=True)
         outputs = Outputs(*([frame for frames in kind for frame in frames] for kind in by_kind))
+        summaries = list(map(summary_of, intakes, services))
+        for intake in intakes:
+            intake.shard.log = Log()  # the profiles are made, and the files can use its memory
         write_results(folder, services, outputs, notice)
-    return "\n".join([*map(summary_of, intakes, services), f"Results are in {out}. Open {out / REPORT}."])
+    return "\n".join([*summaries, f"Results are in {out}. Open {out / REPORT}."])
 
 
 def fitted_risk(intake: Intake) -> "RiskModel":

@@ -13,12 +13,9 @@ from models.compiled import kernel
 from models.core.shard import Shard
 from models.errors import InputError
 from models.events.kinds import Kind, Service
-from models.rules import Rules
 from streams.files.progress import progress_bar
 from streams.files.reading import Reader, open_inputs
 from streams.settings import Settings
-
-MOST_RESERVED = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -42,42 +39,46 @@ class Intake:
         return [] if self.reader.monthly else find_holes(flows, -1, self.as_of)
 
 
-def read_shards(settings: Settings, as_of: int | None, rejected: Path | None = None) -> dict[Service, Intake]:
+def read_shards(
+    settings: Settings, as_of: int | None, rejected: Path | None = None, kind: type[Shard] = Shard
+) -> dict[Service, Intake]:
     """One intake for each service that has files. Rejected rows go to the file `rejected`."""
     if not settings.rentals and not settings.usage:
         raise InputError("there is nothing to read. Give --rentals FILE, --usage FILE or both.")
     with open_inputs(settings, settings.timezone, rejected) as readers:
-        return {service: _take_in(service, reader, settings.rules, as_of) for service, reader in readers.items()}
+        return {service: _take_in(kind(service, settings.rules), reader, as_of) for service, reader in readers.items()}
 
 
-def _take_in(service: Service, reader: Reader, rules: Rules, as_of: int | None) -> Intake:
+def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> Intake:
     """Only the whole input shows that a date is a stray, so an input with strays is read twice."""
-    shard, counts = _fold(service, reader, rules, LAST_DAY if as_of is None else as_of)
+    counts = _fold(shard, reader, LAST_DAY if as_of is None else as_of)
     if as_of is not None:
         return Intake(shard, as_of, reader, counts, {})
     by_day = counts.sum(axis=0)
     last = last_real_day(by_day)
     if last < 0:
-        raise InputError(f"the {service} files hold no events, so they set no as-of day. Give --as-of DAY.")
+        raise InputError(f"the {shard.service} files hold no events, so they set no as-of day. Give --as-of DAY.")
     strays = {day: int(by_day[day]) for day in np.flatnonzero(by_day).tolist() if day > last}
     if strays:
-        del shard
-        shard, _ = _fold(service, reader, rules, last)
+        shard = type(shard)(shard.service, shard.rules)
+        _fold(shard, reader, last)
     return Intake(shard, last, reader, counts, strays)
 
 
-def _fold(service: Service, reader: Reader, rules: Rules, last_day: int) -> tuple[Shard, np.ndarray]:
-    shard, counts = Shard(service, rules), np.zeros((len(Kind), LAST_DAY + 1), np.int64)
-    with progress_bar(f"Reading {service}", reader.size) as reached:
+def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
+    counts = np.zeros((len(Kind), LAST_DAY + 1), np.int64)
+    with progress_bar(f"Reading {shard.service}", reader.size) as reached:
         for chunk in reader.chunks():
             events = chunk.events
             if _count(events.records, last_day, counts):
                 events = events.take(np.flatnonzero(events.records["day"] <= last_day))
-            if not len(shard):
-                _make_room(shard, len(events) * reader.size / max(chunk.position, 1))
+            is_first = not len(shard)
             shard.add(events, arrival_day=0)
+            if is_first:
+                shard.expect(1.1 * reader.size / max(chunk.position, 1))
             reached(chunk.position)
-    return shard, counts
+    shard.complete()
+    return counts
 
 
 @kernel
@@ -88,8 +89,3 @@ def _count(records: np.ndarray, last_day: int, counts: np.ndarray) -> int:
         counts[records[at].kind, records[at].day] += 1
         later += records[at].day > last_day
     return later
-
-
-def _make_room(shard: Shard, expected_events: float) -> None:
-    """Growing the log step by step would copy and index it many times over."""
-    shard.log.reserve(min(int(1.1 * expected_events), MOST_RESERVED), rows=0)

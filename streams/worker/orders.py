@@ -6,9 +6,9 @@ from models.events.kinds import Service
 from models.genres.model import GenreModel
 from models.risk.model import RiskModel
 from models.segments.model import SegmentModel
+from streams.memory import trim_memory
 from streams.namespace import folders
 from streams.namespace.namespace import Namespace
-from streams.worker.memory import trim_memory
 
 
 class Follower:

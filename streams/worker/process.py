@@ -13,6 +13,7 @@ import uvloop
 
 from models.errors import EbbwatchError
 from models.events.kinds import Service
+from streams.memory import keep_memory_trim, share_one_heap
 from streams.namespace.namespace import Namespace, made_namespace
 from streams.namespace.worker_settings import as_replayed, record_settings
 from streams.settings import Settings
@@ -22,7 +23,6 @@ from streams.worker.claim import Context
 from streams.worker.claims import Claims
 from streams.worker.decoding import Decoder
 from streams.worker.faust_app import App
-from streams.worker.memory import keep_memory_trim, share_one_heap
 from streams.worker.warm_up import warm_up
 
 log = logging.getLogger(__name__)

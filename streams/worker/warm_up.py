@@ -34,3 +34,4 @@ def warm_up(rules: Rules) -> None:
     settle_genres([(engine.shard.rented(), engine.segments())], GenreOptions.model_construct())
     engine.shard.history()
     gc.freeze()  # the libraries' objects stay for good, and a full collection over them would delay alerts
+    gc.set_threshold(2_000)  # a command searches for cycles far more rarely, but here one may hold a whole shard

@@ -12,6 +12,7 @@ from models.events.check import Checked, check
 from models.events.kinds import FIELDS
 from models.events.numbering import distinct
 from models.events.text import Text
+from streams.files.reading.ahead import ahead
 from streams.files.reading.chunk import Chunk
 from streams.files.reading.forms.table import NUMBER_FIELDS, Block, Cells, Table, text_in
 from streams.files.reading.layout import Layout, Names
@@ -57,7 +58,7 @@ class EventFile:
 
     def chunks(self, skipped: tuple[str, ...]) -> Iterator[Chunk]:
         columns = {field: header for field, header in self.layout.columns.items() if field not in skipped}
-        for block in self.table.blocks(columns):
+        for block in ahead(self.table.blocks(columns)):
             if len(block.lines):
                 yield from self._chunks_of(block, self._plain(block))
 

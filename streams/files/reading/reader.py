@@ -3,14 +3,13 @@
 import tempfile
 import time
 from collections import Counter, defaultdict
-from collections.abc import Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
 
 from models.errors import InputError
 from models.events.kinds import Service
+from streams.files.reading.ahead import ahead
 from streams.files.reading.chunk import Chunk
 from streams.files.reading.derived_ids import DerivedIds
 from streams.files.reading.event_file import Context, EventFile
@@ -21,9 +20,8 @@ from streams.files.reading.paths import files_in
 from streams.files.reading.rejects import RejectedFile, Tally
 from streams.files.reading.rendering import Records, render
 from streams.files.reading.totals_file import TotalsFile
+from streams.memory import reuse_buffers
 from streams.settings.inputs import InputOptions
-
-Item = TypeVar("Item")
 
 
 class Reader:
@@ -58,13 +56,9 @@ class Reader:
         return [f"{files[0]}{others[note]}: {note}" for note, files in names.items()]
 
     def chunks(self) -> Iterator[Chunk]:
-        """The next chunk is decoded while the caller works on this one.
-
-        Where no row can repeat another file's, rows without an id keep none, which is faster and counts
-        the same.
-        """
+        """Where no row can repeat another file's, those without an id keep none: it is faster, and counts the same."""
         may_repeat = len(self._files) > 1 and self._repeats != "parts"
-        return _ahead(self._read(DerivedIds(self._repeats) if may_repeat else None))
+        return ahead(self._read(DerivedIds(self._repeats) if may_repeat else None))
 
     def verify(self) -> None:
         """Read everything once, so that whatever would stop the command does so before any row is sent."""
@@ -73,9 +67,9 @@ class Reader:
 
     def records(self) -> Iterator[Records]:
         """The good rows for the input topic, every one with an id."""
-        return _ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
+        return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
 
-    def _read(self, ids: DerivedIds | None) -> Generator[Chunk, None, None]:
+    def _read(self, ids: DerivedIds | None) -> Iterator[Chunk]:
         before = 0
         for file, tally in zip(self._files, self._tallies, strict=True):
             stored, rows = file.table.stored, 0
@@ -101,14 +95,6 @@ def _file(table: Table, service: Service, context: Context) -> EventFile:
     return (TotalsFile if layout.monthly else EventFile)(table, layout, context)
 
 
-def _ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
-    with closing(items), ThreadPoolExecutor(1, thread_name_prefix="reader") as thread:
-        coming = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item
-
-
 @contextmanager
 def open_inputs(
     options: InputOptions, timezone: str, rejected: Path | None = None, now: float | None = None
@@ -120,6 +106,7 @@ def open_inputs(
     paths = {Service.VOD: files_in(options.rentals), Service.PREPAID: files_in(options.usage)}
     if all(STANDARD_INPUT in files for files in paths.values()):
         raise InputError("standard input can hold rentals or usage, not both.")
+    reuse_buffers()
     names = Names(options)
     context = Context(options, names, timezone, time.time() if now is None else now)
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:

@@ -112,7 +112,7 @@ def test_months_end_by_the_zone_on_both_sides_of_a_daylight_saving_change():
 @given(text=st.text("0123456789-:T Z+.", max_size=26).map("2024-".__add__))
 def test_a_time_that_is_read_is_one_that_python_reads_alike(text):
     [second], _ = read_times(Text.of([text]), "UTC")
-    if second != UNREADABLE and "T24" not in text.replace(" ", "T") and "60" not in text:
+    if second > UNREADABLE and "T24" not in text.replace(" ", "T") and "60" not in text:
         moment = datetime.fromisoformat(text[:11] + text[11:].replace(" ", ""))
         assert second == int(moment.replace(tzinfo=moment.tzinfo or UTC, microsecond=0).timestamp())
 

@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
+from models.compiled import kernel, load_byte
 from models.errors import InputError
 from models.events.numbering import distinct
 from models.events.text import Text
@@ -60,12 +61,19 @@ class Ids:
 
 def _odd_rows(text: Text) -> np.ndarray:
     """Those that three bytes show may be floats: 17850.0, 17850,00, 1.03e19, 1E+19 or nan."""
-    second, third_last, second_last = (bytes_at(text, at) for at in (text.starts + 1, text.ends - 3, text.ends - 2))
-    odd = (second == _POINT) | (third_last == _PLUS) | ((second == _A) & (second_last == _A))
-    for byte in (third_last, second_last):
-        odd |= (byte == _POINT) | (byte == _COMMA)
-    rows = np.flatnonzero(odd)
-    return rows[text.ends[rows] - text.starts[rows] > 2]
+    odd = np.zeros(len(text), bool)
+    _mark_odd(*text.spans, odd)
+    return np.flatnonzero(odd)
+
+
+@kernel
+def _mark_odd(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, odd: np.ndarray) -> None:
+    for i in range(len(odd)):
+        if ends[i] - starts[i] > 2:
+            second = load_byte(data, starts[i] + 1)
+            third_last, second_last = load_byte(data, ends[i] - 3), load_byte(data, ends[i] - 2)
+            marked = third_last in (_POINT, _COMMA, _PLUS) or second_last in (_POINT, _COMMA)
+            odd[i] = marked or second == _POINT or second == second_last == _A
 
 
 def given_event_ids(text: Text) -> Text:

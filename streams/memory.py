@@ -1,4 +1,4 @@
-"""Hands freed memory back to the system. glibc would keep a backlog's buffers for the life of the worker."""
+"""Decides when freed memory goes back to the system. Taking it again costs a page fault for every 4 KiB."""
 
 import asyncio
 import ctypes
@@ -6,7 +6,7 @@ import platform
 import time
 
 _EVERY_SECONDS = 0.5
-_ARENA_MAX = -8
+_TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -16,12 +16,21 @@ def share_one_heap() -> None:
         _GLIBC.mallopt(_ARENA_MAX, 1)
 
 
+def reuse_buffers() -> None:
+    """For a job that frees and takes some megabytes with every chunk."""
+    share_one_heap()
+    if _GLIBC:
+        _GLIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
+        _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
 def trim_memory() -> None:
     if _GLIBC:
         _GLIBC.malloc_trim(0)
 
 
 async def keep_memory_trim() -> None:
+    """glibc would keep a backlog's buffers for the life of a worker."""
     while True:
         busy_before = time.process_time()
         await asyncio.sleep(_EVERY_SECONDS)
