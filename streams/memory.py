@@ -1,12 +1,16 @@
-"""Decides when freed memory goes back to the system. Taking it again costs a page fault for every 4 KiB."""
+"""Decides when memory is taken from the system and handed back. Taking it costs a page fault for every 4 KiB."""
 
 import asyncio
 import ctypes
 import platform
 import time
+from mmap import PAGESIZE
+
+import numpy as np
 
 _EVERY_SECONDS = 0.5
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_POPULATE_WRITE = 23
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -22,6 +26,13 @@ def reuse_buffers() -> None:
     if _GLIBC:
         _GLIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def page_in(array: np.ndarray) -> None:
+    """Take the page faults of a first write, and write nothing. Another thread may use the array meanwhile."""
+    if _GLIBC:
+        start = array.ctypes.data // PAGESIZE * PAGESIZE
+        _GLIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(array.nbytes), _POPULATE_WRITE)
 
 
 def trim_memory() -> None:

@@ -204,3 +204,12 @@ def test_a_rejected_parquet_row_is_shown_whatever_it_holds(read):
     frame = pl.DataFrame({"msisdn": [1, 2], "time": times, "raw": [b"\xff"] * 2, "raws": [[b"\xff"]] * 2})
     [row] = read(parquet(frame)).rejects["row"]
     assert json.loads(row).items() >= {"msisdn": 2, "time": 1_704_412_800_000_000_000, "raw": "ff"}.items()
+
+
+@pytest.mark.parametrize("hole", [[], [None]])
+@pytest.mark.parametrize("words", [3, 300])
+def test_parquet_lists_of_genres_keep_their_rows(read, words, hole):
+    genres = [[f"g{(row + step) % words}" for step in range(row % 4)] or None for row in range(900)]
+    frame = pl.DataFrame({"msisdn": 7, "time": "2024-01-05", "genres": [names and names + hole for names in genres]})
+    frame.write_parquet(file := io.BytesIO(), row_group_size=400)
+    assert read(file.getvalue())["genres"] == genres
