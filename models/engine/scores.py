@@ -48,7 +48,7 @@ class Scores:
         shard, model = self._shard, self.model
         if model is None or len(rows) == 0:
             return unscored(len(rows))
-        reasons = [model.reasons(shard.history(block), shard.rules, shard.as_of) for block in shard.blocks(rows)]
+        reasons = [model.explain(shard.history(block), shard.rules, shard.as_of)[1] for block in shard.blocks(rows)]
         return _scored(self.risk(rows), model.version, pl.concat(reasons))
 
     def of_alerts(self, alerts: np.ndarray) -> pl.DataFrame | None:
@@ -70,22 +70,23 @@ class Scores:
             for block in shard.blocks(recent[alerts["month"][recent] == month]):
                 places[block] = sum(map(len, parts)) + np.arange(len(block))
                 parts.append(self._of_month(model, alerts.take(block), last_day_of(month)))
-        return reduce(pl.DataFrame.vstack, parts)[places]
+        return parts[1] if len(parts[1]) == len(alerts) else reduce(pl.DataFrame.vstack, parts)[places]
 
     def _of_month(self, model: "RiskModel", alerts: np.ndarray, month_end: int) -> pl.DataFrame:
         shard, day, rows = self._shard, min(month_end, self._shard.as_of), alerts["row"]
         whole = shard.history(rows)
         history = whole.until(month_end)
-        risk = model.score(history, shard.rules, day)
-        # The stored risk will not do if it was made after the month, or has seen an event from after it.
-        in_time = (self.marks.records["as_of"][rows] < month_end) & (np.diff(whole.starts) == np.diff(history.starts))
-        churned = alerts["type"] == AlertType.CHURNED
-        risk[churned] = np.where(in_time, self.risk(rows), np.nan)[churned]
-        if len(lacking := np.flatnonzero(churned & np.isnan(risk))):
-            risk[lacking] = model.score(history.take(lacking).until(day - 1), shard.rules, day - 1)
-        return _scored(risk, model.version, model.reasons(history, shard.rules, day))
+        risk, reasons = model.explain(history, shard.rules, day)
+        if (churned := alerts["type"] == AlertType.CHURNED).any():
+            # The stored risk will not do if it was made after the month, or has seen an event from after it.
+            in_time = self.marks.records["as_of"][rows] < month_end
+            in_time &= np.diff(whole.starts) == np.diff(history.starts)
+            risk[churned] = np.where(in_time, self.risk(rows), np.nan)[churned]
+            if len(lacking := np.flatnonzero(churned & np.isnan(risk))):
+                risk[lacking] = model.score(history.take(lacking).until(day - 1), shard.rules, day - 1)
+        return _scored(risk, model.version, reasons)
 
 
 def _scored(risk: np.ndarray, version: str, reasons: pl.Series) -> pl.DataFrame:
     columns = [pl.Series(risk, nan_to_null=True), pl.Series([version]).new_from_index(0, len(risk)), reasons]
-    return pl.DataFrame(columns, SCORE_COLUMNS, orient="col")
+    return pl.DataFrame([column.alias(name) for name, column in zip(SCORE_COLUMNS, columns, strict=True)])

@@ -90,6 +90,11 @@ class Text:
     def to_series(self, name: str = "") -> pl.Series:
         return pl.Series(name, self.to_arrow())
 
+    def to_lists(self, sizes: np.ndarray, name: str = "") -> pl.Series:
+        """A list of each run of so many strings."""
+        shape, buffers = pa.large_list(pa.large_string()), [None, pa.py_buffer(_offsets(sizes))]
+        return pl.Series(name, pa.Array.from_buffers(shape, len(sizes), buffers, children=[self.to_arrow()]))
+
     def to_list(self) -> list[str]:
         return self.to_arrow().to_pylist()
 

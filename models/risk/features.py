@@ -39,6 +39,10 @@ class Snapshot:
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[self.names.index(name)]
 
+    def only(self, chosen: np.ndarray) -> "Snapshot":
+        rows, last_use, final_month = self.rows[chosen], self.last_use[chosen], self.final_month[chosen]
+        return Snapshot(self.day, rows, self.names, self.values.compress(chosen, axis=1), last_use, final_month)
+
 
 def in_play(status: np.ndarray) -> np.ndarray:
     """Those who have a risk: active, idle or at risk."""
@@ -102,10 +106,8 @@ def _snapshot(
         **dict(zip(LRFMP, lrfmp.T, strict=True)),
         **_totals(counts, _CHANNELS[service]),
     }
-    values = np.empty((len(columns), len(rows)), np.float32)
     with np.errstate(over="ignore"):
-        for target, column in zip(values, columns.values(), strict=True):
-            target[:] = column
+        values = np.concatenate([*columns.values()], dtype=np.float32).reshape(len(columns), len(rows))
     np.fmin(np.fmax(values, 0, out=values), _LARGEST, out=values)  # what is unknown becomes 0
     return Snapshot(day, rows, tuple(columns), values, last_use, final_month)
 

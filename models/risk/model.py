@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from models.core.churn import standing
 from models.core.history import History
 from models.errors import InputError, require_format
 from models.events.kinds import Service
-from models.risk.features import feature_names, in_play, observe
+from models.risk.features import Snapshot, feature_names, in_play, observe
 from models.risk.hazard import Hazard, expit, logit
 from models.risk.periods import periods_of
 from models.risk.reasons import reasons_of
@@ -50,15 +51,22 @@ class RiskModel:
         """Each subscriber's risk; NaN unless they are active, idle or at risk."""
         self.require(history.service, rules)
         states = standing(history.months, rules, as_of)
-        risk = np.full(len(history), np.nan)
-        for snapshot in observe(history, rules, as_of, states, np.flatnonzero(in_play(states["status"]))):
-            risk[snapshot.rows] = calibrated(self.hazard.risk(snapshot.values, periods_of(snapshot)), self.calibration)
-        return risk
+        playing = np.flatnonzero(in_play(states["status"]))
+        return self._risks(len(history), observe(history, rules, as_of, states, playing))
 
-    def reasons(self, history: History, rules: Rules, as_of: int) -> pl.Series:
-        """For each subscriber, up to three signs of leaving in plain words, the strongest first."""
+    def explain(self, history: History, rules: Rules, as_of: int) -> tuple[np.ndarray, pl.Series]:
+        """`score`, and for each subscriber up to three signs of leaving in plain words, the strongest first."""
         self.require(history.service, rules)
-        return reasons_of(history, rules, as_of)
+        states = standing(history.months, rules, as_of)
+        everyone = list(observe(history, rules, as_of, states, np.arange(len(history))))
+        playing = (seen.only(in_play(states["status"][seen.rows])) for seen in everyone)
+        return self._risks(len(history), playing), reasons_of(history.service, everyone)
+
+    def _risks(self, count: int, snapshots: Iterable[Snapshot]) -> np.ndarray:
+        risk = np.full(count, np.nan)
+        for seen in snapshots:
+            risk[seen.rows] = calibrated(self.hazard.risk(seen.values, periods_of(seen)), self.calibration)
+        return risk
 
     def require(self, service: Service, rules: Rules) -> None:
         """Refuse another service, or other rules: they would give the numbers another meaning."""

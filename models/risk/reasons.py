@@ -1,19 +1,19 @@
 """Signs of leaving, in plain words. Each is a fact about the subscriber, set against their own habit."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
 import numpy as np
 import polars as pl
 
-from models.core.churn import standing
-from models.core.history import History
 from models.events.kinds import Service
-from models.risk.features import Snapshot, observe
-from models.rules import Rules
+from models.events.text import Text
+from models.risk.features import Snapshot
 
 MOST = 3
+_ONE = re.compile(r"\b(1 (?:day|month))s")
 
 
 @dataclass(frozen=True)
@@ -25,30 +25,28 @@ class _Sign:
     numbers: tuple[np.ndarray, ...] = ()
 
 
-def reasons_of(history: History, rules: Rules, as_of: int) -> pl.Series:
-    states = standing(history.months, rules, as_of)
-    blocks = [
-        _worded(history.service, seen) for seen in observe(history, rules, as_of, states, np.arange(len(history)))
-    ]
-    return reduce(pl.Series.append, blocks, pl.Series("reasons", [], pl.List(pl.String)))
+def reasons_of(service: Service, snapshots: Iterable[Snapshot]) -> pl.Series:
+    blocks = [_worded(service, seen) for seen in snapshots]
+    return reduce(pl.Series.append, blocks) if blocks else pl.Series("reasons", [], pl.List(pl.String))
 
 
 def _worded(service: Service, seen: Snapshot) -> pl.Series:
     """Sentences repeat a great deal, so each distinct one is written once and then gathered."""
     signs = _usage_signs(service, seen) + _money_signs(service, seen)
-    strengths = np.array([sign.strength for sign in signs], float) * (seen["days_used"] > 0)
-    best = np.argsort(-strengths, axis=0, kind="stable")[:MOST]
-    best[np.take_along_axis(strengths, best, axis=0) <= 0] = -1
-    sentences: list[str | None] = [None]
-    places = np.zeros(best.shape, np.int64)
-    for index in np.flatnonzero(np.bincount(best[best >= 0])):
-        sign, (ranks, rows) = signs[index], np.nonzero(best == index)
+    strengths = np.array([sign.strength for sign in signs], float).T * (seen["days_used"] > 0)[:, None]
+    ranked = (-strengths).argsort(axis=1, kind="stable")[:, :MOST]
+    sizes = np.minimum((strengths > 0).sum(axis=1), MOST)
+    rows, ranks = (np.arange(MOST) < sizes[:, None]).nonzero()
+    best = ranked[rows, ranks]
+    sentences: list[str] = []
+    places = np.empty(len(best), np.int64)
+    for index in np.bincount(best).nonzero()[0]:
+        sign, own = signs[index], best == index
         known: dict[tuple[int, ...], int] = {}
-        numbers = zip(*(np.rint(column[rows]).astype(int).tolist() for column in sign.numbers), strict=True)
-        places[ranks, rows] = [known.setdefault(key, len(sentences) + len(known)) for key in numbers]
+        numbers = zip(*(np.rint(column[rows[own]]).astype(int).tolist() for column in sign.numbers), strict=True)
+        places[own] = [known.setdefault(key, len(sentences) + len(known)) for key in numbers]
         sentences += [_singular(sign.words.format(*key)) for key in known]
-    flat = pl.Series("reasons", sentences, pl.String)[places.T.ravel()]
-    return flat.reshape((-1, MOST)).arr.to_list().list.drop_nulls()
+    return Text.of(sentences).take(places).to_lists(sizes, "reasons")
 
 
 def _singular(sentence: str) -> str:
@@ -56,8 +54,7 @@ def _singular(sentence: str) -> str:
     >>> _singular("no usage for 11 days; usually every 1"), _singular("silent for 1 months")
     ('no usage for 11 days; usually every day', 'silent for 1 month')
     """
-    for unit in ("day", "month"):
-        sentence = re.sub(rf"\b1 {unit}s", f"1 {unit}", sentence)
+    sentence = _ONE.sub(r"\1", sentence)
     return sentence.removesuffix("1") + "day" if sentence.endswith("every 1") else sentence
 
 

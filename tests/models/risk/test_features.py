@@ -3,6 +3,7 @@ import pytest
 
 from models.calendar import MONTH_OF_DAY, last_day_of, month_name
 from models.core.churn import standing, used_in
+from models.events.kinds import Service
 from models.risk.examples import panel, scattered_looks
 from models.risk.features import in_play, observe
 from models.risk.periods import periods_of
@@ -100,7 +101,7 @@ def test_reasons_set_a_subscriber_against_their_own_habit():
     events += [("gone", when, "call", 1) for when in range(day("2022-10-01"), day("2023-02-16"))]
     events += [("steady", when, "call", 1) for when in range(day("2022-10-01"), CUT + 1)]
     events += [*calls("churned", "2022-12-31"), ("unused", CUT, "recharge", 5)]
-    assert reasons_of(shard_of(events).history(), RULES, CUT).to_list() == [
+    assert reasons_of(Service.PREPAID, [seen_on(shard_of(events).history(), CUT)]).to_list() == [
         [
             "no usage for 30 days; usually every day",
             "no recharge for 47 days; usually every 12",

@@ -82,13 +82,15 @@ def test_risk_grows_with_silence_and_falls_with_usage_after_the_as_of_day():
 
 def test_nobody_to_score_and_no_closed_day_are_not_errors():
     model, nobody = operator_model(), operator().take(np.arange(0))
-    assert len(model.score(nobody, RULES, CUT)) == len(model.reasons(nobody, RULES, CUT)) == 0
+    assert len(model.score(nobody, RULES, CUT)) == len(model.explain(nobody, RULES, CUT)[1]) == 0
     assert np.isnan(model.score(operator(), RULES, NO_DAY)).all()
 
 
 def test_everyone_at_high_risk_has_between_one_and_three_reasons():
     model, history = operator_model(), operator().until(CUT)
-    counts = model.reasons(history, RULES, CUT).filter(model.score(history, RULES, CUT) >= model.high_risk).list.len()
+    risk, reasons = model.explain(history, RULES, CUT)
+    assert np.array_equal(risk, model.score(history, RULES, CUT), equal_nan=True)
+    counts = reasons.filter(risk >= model.high_risk).list.len()
     assert counts.len() > 10 and counts.is_between(1, 3).all()
 
 
@@ -123,7 +125,7 @@ from tests.support.histories import *
 from models.risk import RiskModel
 history = shard_of(calls("a", "2023-01-10", "2023-02-20") + calls("b", "2023-03-16")).history()
 model = RiskModel.from_dict(json.load(open({str(FIXTURE)!r})))
-model.reasons(history, RULES, CUT)
+model.explain(history, RULES, CUT)
 print(json.dumps([model.score(history, RULES, CUT).tolist(), list(sys.modules)]))
 """
     risks, loaded = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))

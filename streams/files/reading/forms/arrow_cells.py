@@ -64,9 +64,8 @@ def _lists(array: Any) -> Coded:
     runs = items.numbers.astype(np.min_scalar_type(len(items.words)))
     bounds *= runs.itemsize
     codes, lists = distinct(Text(runs.view(np.uint8), bounds[:-1], bounds[1:]))
-    words = items.words.take(lists.joined().view(runs.dtype)).to_arrow()
-    offsets = pl.Series(np.append(0, lists.sizes().cumsum() // runs.itemsize)).to_arrow()
-    return Coded(codes, text_of(pl.Series(pa.LargeListArray.from_arrays(offsets, words)).list.join("|")))
+    words = items.words.take(lists.joined().view(runs.dtype))
+    return Coded(codes, text_of(words.to_lists(lists.sizes() // runs.itemsize).list.join("|")))
 
 
 def seconds_in(times: Any) -> np.ndarray:
