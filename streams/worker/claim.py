@@ -16,6 +16,7 @@ from streams.kafka.reader import Reader
 from streams.kafka.writer import Transactions
 from streams.namespace.namespace import Namespace
 from streams.settings import Settings
+from streams.worker.stagger import Stagger
 from streams.worker.table import ShardTable
 
 REPORT_SECONDS = 1.0
@@ -46,6 +47,7 @@ class Context:
     stopping: asyncio.Event = field(default_factory=asyncio.Event)
     # Held for work whose memory grows with a shard, so that shards do it in turn.
     large_work: asyncio.Lock = field(default_factory=asyncio.Lock)
+    trigger_steps: Stagger = field(default_factory=Stagger)
 
 
 class Claim(ABC):

@@ -52,6 +52,7 @@ class ShardClaim(ReadingClaim):
         self._rescored_at = time.monotonic()
         self._committed_offset, self._uncommitted_events = self.reader.position, 0
         self._trimmed, self._trimmed_at = (0, 0), 0.0
+        self._turn_at: float | None = None
 
     async def handle(self, records: Records) -> None:
         self._desk.keep_time()
@@ -85,12 +86,21 @@ class ShardClaim(ReadingClaim):
             await self.report()
         elif any(outputs := self.engine.take_outputs()) or self._uncommitted_events > _MOST_UNCOMMITTED:
             await self._commit(outputs, {}, {})
-        if caught_up and self._desk.is_due:  # after the commit, so that no alert waits for it
+        # After the commit, so that no alert waits for it.
+        if caught_up and self._desk.is_due and self._take_turn(paused):
             self.state.is_committed = False
             if await self._desk.step() or paused:
                 await self.report()
         if now - self._trimmed_at > _TRIM_SECONDS:
             await self._trim()
+
+    def _take_turn(self, paused: bool) -> bool:
+        """Whether the desk may step now. While events flow, this worker's shards do so one after another."""
+        now = time.monotonic()
+        self._turn_at = self._turn_at or self.context.trigger_steps.moment(now)
+        if paused or now >= self._turn_at:
+            self._turn_at = None
+        return self._turn_at is None
 
     @property
     def _is_loading(self) -> bool:
