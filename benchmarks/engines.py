@@ -15,8 +15,9 @@ from benchmarks.broker import Broker
 from benchmarks.cores import ENGINE_CORE
 from benchmarks.feeds import Topic
 from benchmarks.install import jvm_peer, python_peer
-from benchmarks.plan import AS_OF, INPUT_NAMES
+from benchmarks.plan import AS_OF
 from benchmarks.processes import EBBWATCH, STALL_SECONDS, Process
+from models.events.kinds import INPUT_NAMES
 from streams.cli.main import app
 from tests.support.servers import free_port
 

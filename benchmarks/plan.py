@@ -9,7 +9,6 @@ from models.simulation.scenario import Scenario
 
 AS_OF = date(2025, 12, 31)
 EVENTS_A_SUBSCRIBER = 50
-INPUT_NAMES = {Service.VOD: "rentals", Service.PREPAID: "usage"}
 
 Row = dict[str, object]
 

@@ -16,10 +16,10 @@ import numpy as np
 import polars as pl
 
 from benchmarks.files import simulated_file
-from benchmarks.plan import AS_OF, INPUT_NAMES, Plan, Row
+from benchmarks.plan import AS_OF, Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
 from models.calendar import day_of
-from models.events.kinds import Service
+from models.events.kinds import INPUT_NAMES, Service
 from models.risk.evaluation import auc_of
 from models.simulation.scenario import Scenario
 from streams.files.job_intake import read_shards

@@ -16,10 +16,10 @@ from redis import Redis
 
 from benchmarks.broker import Broker, shared_broker
 from benchmarks.feeds import BAD_ONE_IN, send
-from benchmarks.plan import EVENTS_A_SUBSCRIBER, INPUT_NAMES, Plan, Row
+from benchmarks.plan import EVENTS_A_SUBSCRIBER, Plan, Row
 from benchmarks.processes import EBBWATCH, Process
 from benchmarks.stopwatch import REQUESTS, Timing, command, endpoint, wait
-from models.events.kinds import Service
+from models.events.kinds import INPUT_NAMES, Service
 from streams.namespace.topics import DEFAULT_PARTITIONS
 from tests.support.live import ebbwatch
 from tests.support.servers import RedisServer, free_port

@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 from benchmarks.broker import shared_broker
 from benchmarks.files import simulated_file
-from benchmarks.plan import INPUT_NAMES, Plan, Row
+from benchmarks.plan import Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
+from models.events.kinds import INPUT_NAMES
 
 
 def measure(plan: Plan) -> Iterator[Row]:

@@ -65,7 +65,7 @@ class Engine:
         if self.segment_model:
             purchases = (events.records["kind"] == Kind.RENTAL) | (events.records["kind"] == Kind.RECHARGE)
             buyers = np.unique(rows[purchases])
-            moves = self.place(buyers, self.shard.lrfmp(buyers), self.shard.latest_days(buyers))
+            moves = self._place(buyers, self.segment_model, "subscriber")
             if moves and self.triggers:
                 self.triggers.candidates.note_bought_moves(moves, self.segment_model, rows, events.records)
 
@@ -150,17 +150,11 @@ class Engine:
         places = self.marks["places"].records["segment"]
         return (places if rows is None else places[rows]) + np.int16(NO_SEGMENT)
 
-    def place(
-        self,
-        rows: np.ndarray,
-        lrfmp: np.ndarray,
-        days: np.ndarray,
-        old: SegmentModel | None = None,
-        cause: str = "subscriber",
-    ) -> Moves | None:
-        """Put subscribers in the segments that these values give. Those on a border stay where they are."""
+    def _place(self, rows: np.ndarray, old: SegmentModel | None, cause: str) -> Moves | None:
+        """Put subscribers in the segments that their LRFMP gives. Those on a border stay where they are."""
         assert self.segment_model
-        return self.move(rows, self.segment_model.assign(lrfmp, self.segments(rows)), days, old, cause)
+        segments = self.segment_model.assign(self.shard.lrfmp(rows), self.segments(rows))
+        return self.move(rows, segments, self.shard.latest_days(rows), old, cause)
 
     def move(
         self,
@@ -221,8 +215,7 @@ class Engine:
 
     def _place_all(self, old: SegmentModel | None, cause: str) -> None:
         if self.segment_model:
-            rows = np.arange(len(self.shard))
-            moves = self.place(rows, self.shard.lrfmp(), self.shard.latest_days(rows), old, cause)
+            moves = self._place(np.arange(len(self.shard)), old, cause)
             if moves and self.triggers:
                 self.triggers.candidates.note_moves(moves, self.segment_model)
 

@@ -8,6 +8,10 @@ class Service(StrEnum):
     PREPAID = "prepaid"
 
 
+INPUT_NAMES = {Service.VOD: "rentals", Service.PREPAID: "usage"}
+"""What each service's events are called in options, files and topics."""
+
+
 class Kind(IntEnum):
     RENTAL = 0
     CALL = 1

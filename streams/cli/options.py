@@ -20,7 +20,7 @@ _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 
 def new_app() -> typer.Typer:
-    return typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+    return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:
@@ -55,10 +55,10 @@ def _parameter(name: str, annotation: Any) -> inspect.Parameter:
 def _option(field: FieldInfo) -> Any:
     """Values stay text here: the settings model converts and checks them, wherever they come from."""
     kind: Any = field.annotation
-    shown = False if field.default_factory or field.default is None else str(field.default)
-    inner = next(iter(get_args(kind)), kind)
-    metavar = "|".join(get_args(kind)) if get_origin(kind) is Literal else _METAVARS.get(inner, "TEXT")
+    default = "" if field.default_factory or field.default is None else f"  [default: {field.default}]"
+    inner = kind if get_origin(kind) is Literal else next(iter(get_args(kind)), kind)
+    metavar = "|".join(get_args(inner)) if get_origin(inner) is Literal else _METAVARS.get(inner, "TEXT")
     if kind is bool:
-        return Annotated[bool | None, typer.Option(help=field.description, show_default=shown)]
-    option = typer.Option(help=field.description, show_default=shown, metavar=field.title or metavar)
+        return Annotated[bool | None, typer.Option(help=f"{field.description}{default}")]
+    option = typer.Option(help=f"{field.description}{default}", metavar=field.title or metavar)
     return Annotated[list[str] | None, option] if get_origin(kind) is list else Annotated[str | None, option]

@@ -77,7 +77,8 @@ def _paragraph(found: dict[str, Any]) -> Iterator[str]:
     as_of = f", as of {found['as_of']}" if found["as_of"] else ""
     yield f"{found['subscriber_id']} ({found['service']}): {found['status']}{as_of}"
     yield from textwrap.wrap(found["explanation"], 100, initial_indent="  ", subsequent_indent="  ")
-    values = [f"{name} {round(found[name], 2):,}{unit}" for name, unit in _UNITS.items() if found[name] is not None]
+    known = {name: round(found[name], 2) for name in _UNITS if found[name] is not None}
+    values = [f"{name} {value:,}{_UNITS[name].removesuffix('s' * (value == 1))}" for name, value in known.items()]
     risk = [] if found["risk"] is None else [f"{found['risk']:.1%} to reach the threshold without more usage"]
     facts = {
         "months used": [", ".join(_runs(found["months_used"], found["usage"]))],

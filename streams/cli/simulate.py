@@ -10,7 +10,7 @@ from typer import Option
 
 from models.calendar import FIRST_DAY, SECONDS_A_DAY, date_of, day_at, day_of
 from models.errors import InputError
-from models.events.kinds import Service
+from models.events.kinds import INPUT_NAMES, Service
 from models.simulation.scenario import Scenario
 from streams.cli.arguments import OneService, day_option, services_of
 from streams.cli.options import new_app, with_settings
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 app = new_app()
 
 MAX_SUBSCRIBERS = 100_000_000
-FILE_NAMES = {Service.VOD: "rentals", Service.PREPAID: "usage"}
 
 
 @app.command()
@@ -85,7 +84,7 @@ def _write_files(out: Path, scenario: Scenario, services: list[Service], file_fo
     until = min(time.time(), (scenario.last_day + 1) * SECONDS_A_DAY)
     out.mkdir(parents=True, exist_ok=True)
     for service in services:
-        path = out / f"{FILE_NAMES[service]}.{file_format}"
+        path = out / f"{INPUT_NAMES[service]}.{file_format}"
         rows = write_events(Feed(service, scenario).history(until), path)
         span = f"{date_of(scenario.first_day)} to {date_of(scenario.last_day)}"
         typer.echo(f"{path}: {rows:,} simulated events by {scenario.subscribers:,} subscribers, {span}")

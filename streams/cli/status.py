@@ -36,8 +36,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield f"  lag          {service['lag']:,} ({service['waiting_for'] or 'caught up'})"
         yield f"  events       {service['accepted']:,} accepted, {service['duplicates']:,} of them repeats"
         yield from (f"  rejected     {count:,} {cause}" for cause, count in service["rejected"].items())
-        statuses = "".join(f", {count:,} {status}" for status, count in service["statuses"].items() if count)
-        yield f"  subscribers  {service['subscribers']:,}{statuses}"
+        statuses = ", ".join(f"{count:,} {status}" for status, count in service["statuses"].items() if count)
+        yield f"  subscribers  {service['subscribers']:,}{': ' * bool(statuses)}{statuses}"
         yield f"  models       segments {service['segment_model'] or 'none'}, risk {service['risk_model'] or 'none'}"
         if service["risk_outcome"]:
             yield f"  risk model   {service['risk_outcome']}"

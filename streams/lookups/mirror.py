@@ -108,6 +108,9 @@ class Mirror:
 
     async def _rest(self, job: _Job, worked_seconds: float) -> None:
         """Shards rest in turn, so that all of them together leave most of the core to the alerts."""
-        if (behind := self._is_behind()) or len(job.copy.backlog):
+        if self._is_behind() or len(job.copy.backlog):
             async with self._resting:
-                await asyncio.sleep(worked_seconds * (_CATCHING_UP_REST if behind else 1))
+                for _ in range(_CATCHING_UP_REST):
+                    await asyncio.sleep(worked_seconds)
+                    if not self._is_behind():
+                        break

@@ -13,7 +13,6 @@ import polars as pl
 from models.calendar import date_of, day_at
 from models.errors import InputError
 from models.events.kinds import Service
-from models.events.text import Text
 from models.rules import Rules
 from streams.files.progress import progress_bar
 from streams.files.reading import Reader, open_inputs
@@ -74,7 +73,7 @@ async def _send(namespace: Namespace, service: Service, reader: Reader) -> list[
         def encoded() -> Iterator[dict[Partition, list[Batch]]]:
             nonlocal events
             for keys, values, chunk in reader.records():
-                yield sender.encode(Text.from_arrow(keys), Text.from_arrow(values))
+                yield sender.encode(keys, values)
                 events += len(keys)
                 reached(chunk.position)
 

@@ -90,6 +90,12 @@ def unfinished_loads(namespace: Namespace) -> list[str]:
     ]
 
 
+def loads_are_running(namespace: Namespace) -> bool:
+    """Whether there are unfinished loads, and each has lately given a sign of life."""
+    beats = [load["alive"] for load in namespace.control.values(folders.LOADS).values()]
+    return time.time() - min(beats, default=0) < 30 * BEAT_SECONDS
+
+
 def requests_for(services: Iterable[Service], request: dict[str, Any]) -> dict[str, Any]:
     return {f"{folders.requests(service)}/{uuid.uuid4().hex}": request for service in services}
 

@@ -13,9 +13,10 @@ from models.errors import InputError
 from models.events.kinds import Service
 from models.events.text import Text
 from models.simulation.feed import Feed
-from models.simulation.records import json_values
+from models.simulation.records import with_iso_times
 from models.simulation.scenario import Scenario
 from streams.formats.batch_writer import Batch
+from streams.formats.json_lines import json_rows
 from streams.kafka.admin import ends_of
 from streams.kafka.client import Partition
 from streams.namespace import folders
@@ -81,7 +82,7 @@ class _Flow:
 
     def _encoded(self, events: pl.DataFrame) -> dict[Partition, list[Batch]]:
         self.sent += len(events)
-        return self.sender.encode(Text.from_series(events["subscriber_id"]), Text.of(json_values(events)))
+        return self.sender.encode(Text.from_series(events["subscriber_id"]), json_rows(with_iso_times(events)))
 
 
 async def feed_namespace(

@@ -3,11 +3,10 @@
 from typing import Any
 
 from models.engine.outputs import Outputs
-from models.events.kinds import Service
+from models.events.kinds import INPUT_NAMES, Service
 
 DEFAULT_PARTITIONS = 4
 DEAD_LETTER_BYTES = 8 << 20
-INPUT_NAMES = {Service.VOD: "rentals", Service.PREPAID: "usage"}
 OUTPUT_NAMES = [field.replace("_", "-") for field in Outputs._fields]
 
 Configs = dict[str, dict[str, Any]]

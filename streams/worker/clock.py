@@ -12,7 +12,7 @@ from streams.kafka.admin import committed_ends_of, ends_of
 from streams.kafka.client import Partition
 from streams.namespace import folders
 from streams.namespace.board import Entry
-from streams.namespace.loading import unfinished_loads
+from streams.namespace.loading import loads_are_running, unfinished_loads
 from streams.namespace.progress import as_of_day, feed_of, is_read, order_to_close
 from streams.worker.duty import Duty
 
@@ -23,6 +23,8 @@ _FEED_SECONDS, _WALL_SECONDS = 0.5, 5  # how soon more events, and time alone, m
 
 
 class Clock(Duty):
+    _logged: tuple[int, list[str]] | None = None
+
     async def run(self) -> None:
         asked, fed, decided_at = -2, -2, 0.0
         while True:
@@ -114,8 +116,10 @@ class Clock(Duty):
             "covers": {str(partition): end for partition, end in (covers or {}).items()},
             "requests": [*requests],
         }
-        if held and held != before.get("held"):
-            log.warning("%s: the clock is held: %s", self.service, "; ".join(held[:3]))
+        level = logging.INFO if loads_are_running(self.namespace) else logging.WARNING
+        if held and (level, held) != self._logged:
+            log.log(level, "%s: the clock is held: %s", self.service, "; ".join(held[:3]))
+        self._logged = (level, held)
         if changes or state != before:
             await self.post(changes, {key: state})
 

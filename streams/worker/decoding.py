@@ -6,12 +6,11 @@ import numpy as np
 
 from models.errors import InputError
 from models.events.check import Checked, check, kind_words
-from models.events.kinds import FIELDS, Service
+from models.events.kinds import FIELDS, INPUT_NAMES, Service
 from models.events.text import Text
 from streams.formats.batch_reader import Records
 from streams.formats.json_records import MAX_NAME_BYTES, Scanned, scan
 from streams.namespace.loading import is_loaded
-from streams.namespace.topics import INPUT_NAMES
 from streams.settings import Settings
 
 

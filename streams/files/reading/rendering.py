@@ -1,23 +1,25 @@
 """A chunk's events as the records of an input topic."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from models.events.check import KIND_WORDS
 from models.events.kinds import Service
+from models.events.text import Text
 from models.events.times import read_times
 from streams.files.reading.chunk import Chunk
 from streams.files.reading.layout import CARRIED
 from streams.files.reading.spelling.cells import text_of
+from streams.formats.json_lines import json_rows
 
 _KIND_NAMES = {int(kind): word for word, kind in KIND_WORDS.items() if word}
 
 
 class Records(NamedTuple):
-    keys: Any  # Arrow arrays of large strings
-    values: Any
+    keys: Text
+    values: Text
     chunk: Chunk
 
 
@@ -32,8 +34,7 @@ def render(chunk: Chunk) -> Records:
         **(_rental(chunk) if chunk.service is Service.VOD else _usage(chunk)),
     }
     frame = pl.DataFrame({field: cells for field, cells in fields.items() if cells.null_count() < len(cells)})
-    values = frame.to_struct().struct.json_encode() if len(frame) else pl.Series([], dtype=pl.String)
-    return Records(chunk.events.subscribers.to_arrow(), values.rechunk().to_arrow(), chunk)
+    return Records(chunk.events.subscribers, json_rows(frame), chunk)
 
 
 def _rental(chunk: Chunk) -> dict[str, pl.Series]:

@@ -52,7 +52,7 @@ def read(save, tmp_path):
         with open_inputs(settings, timezone, tmp_path / "rejected.csv", now) as readers:
             [reader] = readers.values()
             chunks = list(reader.chunks())
-            values = [value for records in reader.records() for value in records.values.to_pylist()]
+            values = [value for records in reader.records() for value in records.values.to_list()]
         days = np.concatenate([chunk.events.records["day"] for chunk in chunks]).astype("M8[D]")
         rejects = pl.read_csv(tmp_path / "rejected.csv", schema_overrides={"row": pl.String})
         assert len(values) == len(days) and len(rejects) == reader.rejected.total()
