@@ -95,11 +95,12 @@ class EventFile:
     def _respell_times(self, cells: Cells, failed: np.ndarray) -> bool:
         """Returns whether any has changed."""
         rows, times = np.flatnonzero(failed), text_in(cells, "time")
-        codes, spellings = distinct(times.take(rows))
-        written = spellings.to_series()
-        if not len(rows) or (iso := self._times.iso(written)).equals(written):
+        if not len(rows):
             return False
-        cells["time"] = patched(times, rows, text_of(iso).take(codes))
+        written = times.take(rows)
+        if np.array_equal((iso := self._times.respelled(written)).hashes(), written.hashes()):
+            return False
+        cells["time"] = iso if len(rows) == len(times) else patched(times, rows, iso)
         return True
 
 

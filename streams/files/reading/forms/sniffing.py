@@ -3,6 +3,7 @@
 import csv
 import re
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -33,8 +34,14 @@ def sniff(lines: list[str], delimiter: str | None, score: HeaderScore) -> Shape 
     if stated := re.fullmatch(r'"?sep=([^"\s]|\t)"?\s*', lines[0], re.ASCII):  # a hint for spreadsheets
         delimiter, lines = delimiter or stated[1], ["\n", *lines[1:]]
     separators = {None: (*DELIMITERS, WIDE_GAPS, ANY_GAPS), " ": (WIDE_GAPS, ANY_GAPS)}.get(delimiter)
-    shapes = [_shape(lines, separator, score) for separator in separators or (str(delimiter),)]
-    return max(filter(None, shapes), key=_merit, default=None)
+    text = "".join(lines[:HEAD_ROWS])
+    likely = _best(lines, [each for each in separators or () if each in DELIMITERS and each in text], score)
+    is_unbeatable = likely is not None and _merit(likely)[:2] == (1, True)
+    return likely if is_unbeatable else _best(lines, separators or [str(delimiter)], score)
+
+
+def _best(lines: list[str], separators: Sequence[str], score: HeaderScore) -> Shape | None:
+    return max(filter(None, (_shape(lines, each, score) for each in separators)), key=_merit, default=None)
 
 
 def _merit(shape: Shape) -> tuple[float, ...]:

@@ -3,13 +3,17 @@
 from datetime import date
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from models.calendar import SECONDS_A_DAY
 from models.errors import InputError
+from models.events.numbering import distinct
+from models.events.text import Text
 from streams.files.reading.forms.table import Table
-from streams.files.reading.spelling.cells import shown
+from streams.files.reading.spelling.cells import patched, shown, text_of
 from streams.files.reading.spelling.days import ANY_ORDER, readings
+from streams.files.reading.spelling.minutes import Minutes
 
 _CLOCK = (
     r"(?i)^(?<before>.+?)[\sT,:_-]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)?"
@@ -25,6 +29,13 @@ _SERIAL_OF_1970 = 25_569
 class Times:
     def __init__(self, table: Table, header: str, order: str | None, today: date) -> None:
         self._table, self._header, self._given, self._today = table, header, order, today
+
+    def respelled(self, times: Text) -> Text:
+        """As `iso`, for a long column."""
+        minutes = Minutes(times)
+        codes, hours = distinct(minutes.hours)
+        spelled, failed = minutes.put_back(self.iso(hours.to_series()), codes)
+        return patched(spelled, failed, text_of(self.iso(times.take(failed).to_series()))) if len(failed) else spelled
 
     def iso(self, cells: pl.Series) -> pl.Series:
         """Each time in ISO 8601, with an offset only if it had one. What is no time stays as it is."""
@@ -63,9 +74,11 @@ class Times:
         """The first line of each, and its readings."""
         dates = {}
         for cells in self._table.survey([self._header]):
-            cells = _distinct(cells.filter(~pl.col("text").str.contains(r"^\d{4}-|^\d{9}")))
+            codes, _ = distinct(Minutes(Text.from_series(cells["text"])).hours)
+            cells = cells[np.unique(codes, return_index=True)[1]]
+            cells = cells.filter(~pl.col("text").str.contains(r"^\d{4}-|^\d{9}"))
             days = cells.with_columns(text=_parts(cells["text"])["day"])
-            for line, text in _distinct(days).iter_rows():
+            for line, text in days.unique("text", keep="first", maintain_order=True).iter_rows():
                 if text not in dates and (found := readings(text, self._today)) and ANY_ORDER not in found:
                     dates[text] = line, found
         return dates
@@ -74,10 +87,6 @@ class Times:
         first = {"dmy": "day", "mdy": "month", "ymd": "year"}
         options = " or ".join(f"--date-order {order} ({first[order]} first)" for order in orders or ["dmy", "mdy"])
         return InputError(f"{self._table.place(line)}: {problem}. Give {options}.")
-
-
-def _distinct(cells: pl.DataFrame) -> pl.DataFrame:
-    return cells.unique("text", keep="first", maintain_order=True)
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:

@@ -1,6 +1,15 @@
+from datetime import date
+from itertools import product
+
+import numpy as np
+import polars as pl
 import pytest
 
 from models.errors import InputError
+from models.events.text import Text
+from models.events.times import read_times
+from streams.files.reading.spelling.cells import text_of
+from streams.files.reading.spelling.times import Times
 
 
 def column(field, cells, delimiter=";"):
@@ -165,3 +174,13 @@ def test_numbers_that_do_not_show_their_mark_need_the_option(read, cells):
 
 def test_three_decimals_in_a_comma_separated_file_are_plain(read):
     assert read(column("price", ["1.234", "NULL", ""], ","))["price"] == [1.234, None, None]
+
+
+def test_setting_the_minutes_aside_changes_no_respelling():
+    days = ["31.01.2024", "31/01/24", "31-01-24", "31/Jan/2024", "2024-01-31", "30.02.2024", "Jan 31", ""]
+    clocks = [":".join(parts) for size in range(5) for parts in product(["00", "9", "57", "58"], repeat=size)]
+    ends = product(["", ".25"], ["", " pm", "+05:30", "-03:58", " 2024"])
+    written = ["".join(parts) for parts in product(days, " T:-", clocks, map("".join, ends))]
+    times = Times(None, "time", "dmy", date(2025, 1, 1))
+    quick, plain = times.respelled(Text.of(written)), text_of(times.iso(pl.Series(written)))
+    assert np.array_equal(read_times(quick, "Asia/Tokyo"), read_times(plain, "Asia/Tokyo"))
