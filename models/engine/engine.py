@@ -101,11 +101,15 @@ class Engine:
     def has_unscored(self) -> bool:
         return self.shard.as_of != NO_DAY and bool(self._unscored[: len(self.shard)].any())
 
+    @property
+    def unscored_rows(self) -> np.ndarray:
+        return np.flatnonzero(self._unscored[: len(self.shard)])
+
     def rescore(self) -> None:
         """Score those whose events, or whose model or as-of day, changed since their last score."""
         if not self.has_unscored:
             return
-        rows = np.flatnonzero(self._unscored[: len(self.shard)])
+        rows = self.unscored_rows
         crossed = self.scores.refresh(rows)
         self._unscored[rows] = self._mirrored[rows] = False
         if len(crossed) and (model := self.scores.model):

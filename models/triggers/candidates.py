@@ -48,9 +48,13 @@ class Candidates:
     def __bool__(self) -> bool:
         return self._any_pending
 
+    @property
+    def rows(self) -> np.ndarray:
+        return np.flatnonzero(self._pending[: len(self._shard)])
+
     def all(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows, which may repeat, and their `CANDIDATE` records."""
-        rows = np.flatnonzero(self._pending[: len(self._shard)])
+        rows = self.rows
         records = np.concatenate([slot.records.take(rows) for slot in self.slots])
         held = np.flatnonzero(records["type"])
         return np.tile(rows, len(self.slots))[held], records.take(held)

@@ -16,7 +16,7 @@ from streams.kafka.reader import Reader
 from streams.kafka.writer import Transactions
 from streams.namespace.namespace import Namespace
 from streams.settings import Settings
-from streams.worker.stagger import Stagger
+from streams.worker.chores import Stagger
 from streams.worker.table import ShardTable
 
 REPORT_SECONDS = 1.0

@@ -17,6 +17,7 @@ from streams.namespace import folders
 from streams.namespace.outputs import output_batches
 from streams.namespace.routed import unseen_events
 from streams.namespace.topics import OUTPUT_NAMES
+from streams.worker.chores import do, is_brief
 from streams.worker.claim import Commit, ReadingClaim
 from streams.worker.orders import Follower
 from streams.worker.sampling import Sampler
@@ -78,7 +79,7 @@ class ShardClaim(ReadingClaim):
         interval = _RESCORE_SECONDS if caught_up else _BACKLOG_RESCORE_SECONDS
         if now - self._rescored_at > interval and self.engine.has_unscored and not self._is_loading:
             self.state.is_committed = False
-            await asyncio.to_thread(self.engine.rescore)
+            await do(self.engine.rescore, briefly=is_brief(self.engine.shard, self.engine.unscored_rows))
             self._rescored_at = time.monotonic()
         if caught_up and self._sampler.is_due(self._notes, paused):
             await self.report(await asyncio.to_thread(self._sampler.take, self._notes))
@@ -88,11 +89,18 @@ class ShardClaim(ReadingClaim):
             await self._commit(outputs, {}, {})
         # After the commit, so that no alert waits for it.
         if caught_up and self._desk.is_due and self._take_turn(paused):
-            self.state.is_committed = False
-            if await self._desk.step() or paused:
-                await self.report()
+            await self._step_desk(paused)
         if now - self._trimmed_at > _TRIM_SECONDS:
             await self._trim()
+
+    async def _step_desk(self, paused: bool) -> None:
+        self.state.is_committed = False
+        has_messages = await self._desk.step()
+        if paused:
+            await self.report()
+        elif has_messages:  # the group's offset would take two more round trips, and can wait for the next report
+            await self._commit(self.engine.take_outputs(), {self._key: self._progress()}, {})
+            self._reported = None
 
     def _take_turn(self, paused: bool) -> bool:
         """Whether the desk may step now. While events flow, this worker's shards do so one after another."""

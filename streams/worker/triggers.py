@@ -18,6 +18,7 @@ from streams.namespace.routed import shard_of_hashes
 from streams.namespace.trigger_ledger import Ledger
 from streams.namespace.triggers import policy_of, shard_reports
 from streams.settings import Settings
+from streams.worker.chores import do, is_brief
 from streams.worker.triggers_barrier import Barrier
 from streams.worker.triggers_gate import Gate
 
@@ -88,7 +89,7 @@ class TriggerDesk:
             await asyncio.to_thread(self._take_ledger)
         self._seen, decisions, passed = self._stamp(), self._gate.decisions, self._take_barrier()
         policy = policy_of(self._namespace, self._service, self._settings, self._ledger)
-        cases = await asyncio.to_thread(self._judge, policy)
+        cases = await do(lambda: self._judge(policy), briefly=self._has_little_to_judge)
         self._is_undecided = decisions != self._gate.decisions or not self._ledger.is_current
         if self._is_undecided:  # someone has decided something that the cases do not show yet
             return bool(self._book.sent.messages)
@@ -98,7 +99,7 @@ class TriggerDesk:
         ready = is_cleared & (cases.verdicts == Verdict.SEND)
         if passed:
             going = np.flatnonzero(ready & self._book.candidates.is_settled(cases.rows))[:_MOST_AT_ONCE]
-            await asyncio.to_thread(self._send, cases, going, policy)
+            await do(lambda: self._send(cases, going, policy), briefly=is_brief(self._engine.shard, cases.rows))
             ready[going] = False
         self._await_input(cases.rows[ready])
         rest = _BARRIER_REST_SECONDS if self._barrier else _REST_SECONDS
@@ -130,6 +131,12 @@ class TriggerDesk:
         self._barrier = None
         self._read_through = barrier.control_position
         return barrier.is_fresh
+
+    @property
+    def _has_little_to_judge(self) -> bool:
+        if self._book.sent.has_heirs or self._past_alerts[0] != self._notes.get("orders"):
+            return False
+        return is_brief(self._engine.shard, np.concatenate([self._engine.unscored_rows, self._book.candidates.rows]))
 
     def _judge(self, policy: Policy) -> Cases:
         self._book.sent.adopt(self._engine.erasures)
