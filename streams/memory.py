@@ -2,11 +2,13 @@
 
 import asyncio
 import ctypes
+import math
 import platform
 import time
 from mmap import PAGESIZE
 
 import numpy as np
+import pyarrow as pa
 
 _EVERY_SECONDS = 0.5
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
@@ -33,6 +35,11 @@ def page_in(array: np.ndarray) -> None:
     if _GLIBC:
         start = array.ctypes.data // PAGESIZE * PAGESIZE
         _GLIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(array.nbytes), _POPULATE_WRITE)
+
+
+def scratch(*shape: int) -> np.ndarray:
+    """Unset 64-bit integers. From 4 MiB on, numpy would ask for huge pages, and hold up all threads for `page_in`."""
+    return np.frombuffer(pa.allocate_buffer(8 * math.prod(shape)), np.int64).reshape(shape)
 
 
 def trim_memory() -> None:

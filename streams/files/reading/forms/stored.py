@@ -91,8 +91,9 @@ class Window:
         if self.last:
             self.buffer[self.size] = ord("\n")
             return self.size + 1
+        end = 1 + self.buffer.rfind(b"\n", 0, self.size)
         # A carriage return at the very end may be half of a pair.
-        return 1 + max(self.buffer.rfind(b"\n", 0, self.size), self.buffer.rfind(b"\r", 0, self.size - 1))
+        return max(end, 1 + self.buffer.rfind(b"\r", end, self.size - 1))
 
     def require_utf8(self, end: int, first_line: int) -> None:
         if self.data[:end].max(initial=0) < 128:

@@ -15,6 +15,7 @@ from streams.files.reading.forms.splitting import ROW, split
 from streams.files.reading.forms.stored import HEAD_BYTES, Stored, not_utf8, windows
 from streams.files.reading.forms.table import Block, Cells, Fault, HeaderScore, Table, labels
 from streams.files.reading.spelling.cells import text_of
+from streams.memory import scratch
 
 BLOCK_ROWS = 200_000
 
@@ -53,7 +54,7 @@ class DelimitedTable(TextTable):
             size, data = window.whole_lines(), window.data
             window.require_utf8(size, line)
             room = min(BLOCK_ROWS, size // least + 1)
-            starts, ends = np.empty((2, len(wanted), room), np.int64)
+            starts, ends = scratch(2, len(wanted), room)
             escaped, rows, causes = np.zeros(len(wanted), bool), np.empty(room, ROW), np.empty(room, np.uint8)
             count, window.used, line = split(
                 data,
