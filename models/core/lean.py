@@ -39,7 +39,6 @@ class LeanShard(Shard):
         self._hashes = grown(self._hashes, min(int(times * self._hashed), MOST_EXPECTED))
 
     def complete(self) -> None:
-        super().complete()
         hashes, self._hashes, self._hashed = self._hashes[: self._hashed], np.zeros(0, np.uint64), 0
         hashes.sort()
         repeats = int(np.count_nonzero(hashes[1:] == hashes[:-1]))

@@ -88,8 +88,7 @@ class Shard:
         self.log.reserve(min(int(times * self.log.count), MOST_EXPECTED), len(self))
 
     def complete(self) -> None:
-        """No more events will come."""
-        self.log.drop_index()
+        """No more events will come. A lean shard's counts are final only after this."""
 
     def _alerts_after(self, new_bits: np.ndarray) -> np.ndarray:
         if self.as_of == NO_DAY or len(new_bits) == 0:

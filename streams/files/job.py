@@ -67,7 +67,7 @@ def no_risk(intake: Intake) -> "RiskModel":
 
 
 def _study(intake: Intake, settings: Settings, risk: RiskSource) -> Findings:
-    engine, remarks = Engine(intake.shard), list(remarks_on(intake))
+    engine, remarks = Engine(intake.shard), []
     try:
         model = risk(intake)
     except NotEnoughData as reason:
@@ -79,5 +79,5 @@ def _study(intake: Intake, settings: Settings, risk: RiskSource) -> Findings:
                 f"The risk model knows later events: it was trained through {date_of(model.trained_through)}."
             )
     findings = conclude(engine, intake.as_of, settings)
-    findings.remarks += remarks
+    findings.remarks += [*remarks_on(intake), *remarks]
     return findings

@@ -1,14 +1,16 @@
-"""The main job after reading: close the as-of day, then learn and apply segments and genre rules."""
+"""The main job after reading: close the as-of day, and meanwhile learn segments and genre rules."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
 from models.calendar import last_closed_month, last_day_of
+from models.core.shard import Shard
 from models.engine.engine import Engine
 from models.errors import NotEnoughData
 from models.genres.learner import settle_genres
 from models.segments.learner import learn
+from models.segments.model import SegmentModel
 from models.segments.past import lrfmp_on
 from streams.results.findings import Findings
 from streams.settings import Settings
@@ -18,23 +20,26 @@ FLOW_MONTHS = 3
 
 def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
     """One model places everyone at the last few month ends and on the as-of day, so that flows show."""
-    shard, findings = engine.shard, Findings([engine])
-    latest = last_closed_month(as_of - 1)
-    month_ends = [last_day_of(month) for month in range(latest + 1 - FLOW_MONTHS, latest + 1)]
+    shard, findings, latest = engine.shard, Findings([engine]), last_closed_month(as_of - 1)
+    days = [*map(last_day_of, range(latest + 1 - FLOW_MONTHS, latest + 1)), as_of]
     with ThreadPoolExecutor(1) as background:  # what it does reads only the log, which nothing here changes
-        earlier = background.submit(lrfmp_on, shard, month_ends)
+        learning = background.submit(_segments_on, shard, days, settings)
+        shard.complete()
         engine.close(as_of)
-        lrfmp, rows = shard.lrfmp(), np.arange(len(shard))
         try:
-            engine.segment_model = learn(lrfmp, None, settings)
+            engine.segment_model, by_day = learning.result()
         except NotEnoughData as reason:
-            findings.why_no_segments = str(reason)
-        model = engine.segment_model
-        segments = model.assign(lrfmp) if model else engine.segments()
+            findings.why_no_segments, by_day = str(reason), {}
+        segments = by_day.get(as_of, engine.segments())
         genres = background.submit(settle_genres, [(shard.rented(), segments)], settings)
-        if model:
-            for day, values in zip(month_ends, earlier.result(), strict=True):
-                engine.move(rows, model.assign(values), np.full(len(rows), day))
-            engine.move(rows, segments, np.full(len(rows), as_of))
+        for day, placed in by_day.items():
+            engine.move(np.arange(len(shard)), placed, np.full(len(shard), day))
     engine.genre_model = genres.result()
     return findings
+
+
+def _segments_on(shard: Shard, days: list[int], settings: Settings) -> tuple[SegmentModel, dict[int, np.ndarray]]:
+    """The model of the last day, and everyone's segment under it on each."""
+    values = lrfmp_on(shard, days)
+    model = learn(values[-1], None, settings)
+    return model, dict(zip(days, map(model.assign, values), strict=True))

@@ -82,7 +82,7 @@ def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
                 shard.expect(1.1 * reader.size / max(chunk.position, 1))
             pager.submit(page_in, shard.log.entries[shard.log.count :][: _CHUNKS_PAGED * (shard.log.count - logged)])
             reached(chunk.position)
-    shard.complete()
+    shard.log.drop_index()
     return counts
 
 
