@@ -10,17 +10,17 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from models.compiled import inlined, kernel, load_byte
+from models.compiled import inlined, kernel, load_byte, lowest_bit
 from streams.files.reading.forms.table import Fault
 
 MAX_QUOTED_BYTES = 256 * 1024
 ROW = np.dtype([("start", "i4"), ("end", "i4"), ("line", "i8")])
 _QUOTE, _SPACE, _LF, _CR = 34, 32, 10, 13
-_STRIDE = 32
+_STRIDE = 64
 
 
-def _distance_to_stop(_typing: Any, data: Any, at: Any, mark: Any) -> Any:
-    """How far from `at` the next `mark` or line end is, up to the stride: one vector comparison."""
+def _find_stops(_typing: Any, data: Any, at: Any, mark: Any) -> Any:
+    """A bit for each byte of the stride from `at` that is `mark` or a line end: one vector comparison."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.IntType(8), _STRIDE)
@@ -31,13 +31,17 @@ def _distance_to_stop(_typing: Any, data: Any, at: Any, mark: Any) -> Any:
         stops = builder.icmp_unsigned("==", chunk, marks)
         for line_end in (_LF, _CR):
             stops = builder.or_(stops, builder.icmp_unsigned("==", chunk, vector([line_end] * _STRIDE)))
-        distance = builder.cttz(builder.bitcast(stops, ir.IntType(_STRIDE)), ir.IntType(1)(0))
-        return builder.zext(distance, ir.IntType(64))
+        return builder.bitcast(stops, ir.IntType(_STRIDE))
 
-    return types.int64(data, types.int64, types.int64), generate
+    return types.uint64(data, types.int64, types.int64), generate
 
 
-_to_stop: Any = intrinsic(_distance_to_stop)
+_stops: Any = intrinsic(_find_stops)
+
+
+@inlined
+def _to_stop(data: np.ndarray, at: int, mark: int) -> int:
+    return lowest_bit(_stops(data, at, mark))
 
 
 @inlined
@@ -97,11 +101,14 @@ def split(
     at, count = np.int64(0), np.int64(0)
     while at < size and count < len(rows):
         first, cell, filled, breaks, cause = at, 0, 0, 0, 0
+        stops = _stops(data, at, delimiter)  # those to come, counted from the row's start, while its cells are plain
         while True:
             start, doubled = at, 0
             if load_byte(data, at) > _QUOTE:
-                at = end = _next_stop(data, at, delimiter)
+                at = end = first + lowest_bit(stops) if stops else _next_stop(data, at, delimiter)
+                stops &= stops - np.uint64(1)
             else:
+                stops = np.uint64(0)
                 start = _past_blanks(data, at, delimiter)
                 at = end = _next_stop(data, start, delimiter)
                 if load_byte(data, start) == _QUOTE:
