@@ -22,7 +22,7 @@ from streams.worker.table import ShardTable
 REPORT_SECONDS = 1.0
 """Progress that holds no output is committed this often, and sooner once the input pauses."""
 
-_TURN_SECONDS = 0.008  # at least, in a live flow: tiny batches would fill the core, and alerts would queue
+_TURN_SECONDS = 0.01  # at least, in a live flow: tiny batches would fill the core, and alerts would queue
 _PAUSED_REPORT_SECONDS = 0.2
 _PAUSE_SECONDS, _IDLE_SECONDS, _EVENTFUL_SECONDS = 0.05, 0.25, 2
 
