@@ -22,5 +22,5 @@ def test_a_chore_is_not_brief_if_it_has_many_subscribers_or_one_with_a_long_hist
     shard = Shard(Service.VOD, Rules())
     events = events_of("vod", [{"subscriber_id": number, "time": "2024-01-05"} for number in range(5000)])
     shard.add(events, arrival_day=0)
-    shard.add(events.take(np.zeros(100_000, int)), arrival_day=0)
+    shard.add(events.take(np.zeros(200_000, int)), arrival_day=0)
     assert [is_brief(shard, np.arange(*rows)) for rows in ((1, 500), (1, 5000), (0, 1))] == [True, False, False]
