@@ -17,6 +17,7 @@ from streams.namespace.loading import unfinished_loads
 from streams.namespace.namespace import Namespace
 from streams.namespace.progress import Goal, as_of_day
 from streams.namespace.risk_models import Changes, RiskModels
+from streams.namespace.status import counts_of
 from streams.settings.environment import PYTHON, environment_with
 from streams.settings.kafka import KafkaOptions
 from streams.worker.duty import Duty
@@ -120,9 +121,8 @@ class Retrainer(Duty):
         return self._models.changed_at, self.control.changed_at(folders.LOADS)
 
     def _is_too_small(self) -> bool:
-        shards = self.progress.values(folders.shards(self.service)).values()
-        return sum(shard["subscribers"] for shard in shards) < MIN_SUBSCRIBERS or self._events() < MIN_EVENTS
+        counts = counts_of(self.namespace, self.service)
+        return counts["subscribers"] < MIN_SUBSCRIBERS or counts["accepted"] < MIN_EVENTS
 
     def _events(self) -> int:
-        intakes = self.progress.values(folders.intakes(self.service)).values()
-        return sum(sum(intake["tally"]["counts"]) for intake in intakes)
+        return counts_of(self.namespace, self.service)["accepted"]

@@ -3,9 +3,10 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 
 from streams.files.reading.forms.table import HeaderScore
@@ -34,14 +35,14 @@ def sniff(lines: list[str], delimiter: str | None, score: HeaderScore) -> Shape 
     if stated := re.fullmatch(r'"?sep=([^"\s]|\t)"?\s*', lines[0], re.ASCII):  # a hint for spreadsheets
         delimiter, lines = delimiter or stated[1], ["\n", *lines[1:]]
     separators = {None: (*DELIMITERS, WIDE_GAPS, ANY_GAPS), " ": (WIDE_GAPS, ANY_GAPS)}.get(delimiter)
-    text = "".join(lines[:HEAD_ROWS])
-    likely = _best(lines, [each for each in separators or () if each in DELIMITERS and each in text], score)
+    text, shape_by = "".join(lines[:HEAD_ROWS]), cache(lambda separator: _shape(lines, separator, score))
+    likely = _best(shape_by(each) for each in separators or () if each in DELIMITERS and each in text)
     is_unbeatable = likely is not None and _merit(likely)[:2] == (1, True)
-    return likely if is_unbeatable else _best(lines, separators or [str(delimiter)], score)
+    return likely if is_unbeatable else _best(map(shape_by, separators or [str(delimiter)]))
 
 
-def _best(lines: list[str], separators: Sequence[str], score: HeaderScore) -> Shape | None:
-    return max(filter(None, (_shape(lines, each, score) for each in separators)), key=_merit, default=None)
+def _best(shapes: Iterable[Shape | None]) -> Shape | None:
+    return max(filter(None, shapes), key=_merit, default=None)
 
 
 def _merit(shape: Shape) -> tuple[float, ...]:
