@@ -7,6 +7,7 @@ RUN apt-get update \
     && useradd --uid 10001 --create-home ebbwatch
 
 COPY pyproject.toml README.md LICENSE /src/
+COPY ebbwatch /src/ebbwatch
 COPY models /src/models
 COPY streams /src/streams
 RUN pip install --no-cache-dir /src && rm -rf /src

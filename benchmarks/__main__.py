@@ -15,8 +15,8 @@ from benchmarks.feeds import UNTIDY
 from benchmarks.measures import backlog, commands, files, latency, load, scale, startup, state, untidy, workers
 from benchmarks.plan import EVENTS_A_SUBSCRIBER, Plan
 from benchmarks.table import Verdict, markdown
-from models.errors import EbbwatchError
-from models.events.kinds import Service
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.kinds import Service
 
 MEASURES = {
     module.__name__.rpartition(".")[2]: module

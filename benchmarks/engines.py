@@ -17,8 +17,8 @@ from benchmarks.feeds import Topic
 from benchmarks.install import jvm_peer, python_peer
 from benchmarks.plan import AS_OF
 from benchmarks.processes import EBBWATCH, STALL_SECONDS, Process
-from models.events.kinds import INPUT_NAMES
-from streams.cli.main import app
+from ebbwatch.models.events.kinds import INPUT_NAMES
+from ebbwatch.streams.cli.main import app
 from tests.support.servers import free_port
 
 

@@ -11,18 +11,18 @@ from pathlib import Path
 import polars as pl
 from confluent_kafka import Producer
 
-import models.simulation
+import ebbwatch.models.simulation
 from benchmarks.broker import PARTITIONS, Broker
 from benchmarks.install import FOLDER, digest
-from models.events.kinds import Service
-from models.simulation.feed import CHUNK_ROWS, FIRST_NUMBER, Feed
-from models.simulation.records import json_values
-from models.simulation.scenario import Scenario
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import CHUNK_ROWS, FIRST_NUMBER, Feed
+from ebbwatch.models.simulation.records import json_values
+from ebbwatch.models.simulation.scenario import Scenario
 
 Chunks = Iterable[pl.DataFrame]
 Records = tuple[list[str], list[bytes]]  # keys and values
 
-DATA_VERSION = digest(Path(__file__), *Path(models.simulation.__file__).parent.glob("*.py"))
+DATA_VERSION = digest(Path(__file__), *Path(ebbwatch.models.simulation.__file__).parent.glob("*.py"))
 BAD_ONE_IN = 100
 MOST_QUEUED = 500_000
 

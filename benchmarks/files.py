@@ -4,10 +4,10 @@ from pathlib import Path
 
 from benchmarks.feeds import DATA_VERSION
 from benchmarks.install import FOLDER
-from models.events.kinds import Service
-from models.simulation.feed import Feed
-from models.simulation.scenario import Scenario
-from streams.formats.simulated import write_events
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.streams.commands.simulate.files import write_events
 
 
 def simulated_file(service: Service, scenario: Scenario, suffix: str) -> tuple[Path, int]:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import date
 
-from models.calendar import day_of
-from models.events.kinds import Service
-from models.simulation.scenario import Scenario
+from ebbwatch.models.calendar import day_of
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.scenario import Scenario
 
 AS_OF = date(2025, 12, 31)
 EVENTS_A_SUBSCRIBER = 50

@@ -19,8 +19,8 @@ from benchmarks.feeds import TIDY, Style, Topic, filled
 from benchmarks.plan import Row
 from benchmarks.processes import STALL_SECONDS, Process
 from benchmarks.table import Verdict
-from models.events.kinds import Service
-from models.simulation.scenario import Scenario
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.scenario import Scenario
 
 WARM_UP_SHARE = 0.3
 POLL_SECONDS = 0.025

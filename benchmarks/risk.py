@@ -18,13 +18,13 @@ import polars as pl
 from benchmarks.files import simulated_file
 from benchmarks.plan import AS_OF, Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
-from models.calendar import day_of
-from models.events.kinds import INPUT_NAMES, Service
-from models.risk.evaluation import auc_of
-from models.simulation.scenario import Scenario
-from streams.files.job_intake import read_shards
-from streams.files.risk_models import read_models
-from streams.settings import load_settings
+from ebbwatch.models.calendar import day_of
+from ebbwatch.models.events.kinds import INPUT_NAMES, Service
+from ebbwatch.models.risk.evaluation import auc_of
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.streams.commands.run.reading import read_shards
+from ebbwatch.streams.results.model_folder import read_models
+from ebbwatch.streams.settings import load_settings
 from tests.support.data import FOLDER
 
 CUTS = [

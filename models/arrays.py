@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from models.errors import EbbwatchError, require_format
+from ebbwatch.models.errors import EbbwatchError, require_format
 
 FORMAT = 1
 """The version of everything that `pack` stores: routed batches, changelog entries and snapshots."""

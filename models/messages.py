@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from models.events.causes import MAX_GENRES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY
+from ebbwatch.models.events.causes import MAX_GENRES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY
 
 Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES)]
 Money = Annotated[float, Field(ge=0, le=MAX_MONEY)]

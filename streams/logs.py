@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-from streams.settings.worker import LogOptions
+from ebbwatch.streams.settings.worker import LogOptions
 
 
 class _Json(logging.Formatter):
@@ -22,4 +22,4 @@ def start_logging(options: LogOptions) -> None:
     # Never the libraries' own debug level, at which they print requests, passwords among them.
     libraries = logging.INFO if options.log_level == "debug" else logging.CRITICAL + 1
     logging.basicConfig(level=libraries, handlers=[handler], force=True)
-    logging.getLogger("streams").setLevel(options.log_level.upper())
+    logging.getLogger("ebbwatch").setLevel(options.log_level.upper())

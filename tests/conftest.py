@@ -8,6 +8,12 @@ from tests.support.live import Live
 from tests.support.servers import KafkaCluster, RedisServer
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"kafka", "redis_server"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker("servers")
+
+
 @pytest.fixture(scope="session")
 def kafka(tmp_path_factory):
     with KafkaCluster(tmp_path_factory.mktemp("kafka")) as cluster:

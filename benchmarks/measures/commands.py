@@ -19,8 +19,8 @@ from benchmarks.feeds import BAD_ONE_IN, send
 from benchmarks.plan import EVENTS_A_SUBSCRIBER, Plan, Row
 from benchmarks.processes import EBBWATCH, Process
 from benchmarks.stopwatch import REQUESTS, Timing, command, endpoint, wait
-from models.events.kinds import INPUT_NAMES, Service
-from streams.namespace.topics import DEFAULT_PARTITIONS
+from ebbwatch.models.events.kinds import INPUT_NAMES, Service
+from ebbwatch.streams.store.topics import DEFAULT_PARTITIONS
 from tests.support.live import ebbwatch
 from tests.support.servers import RedisServer, free_port
 

@@ -15,7 +15,7 @@ from benchmarks.install import python_peer
 from benchmarks.plan import AS_OF, Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
 from benchmarks.table import Verdict
-from models.events.kinds import INPUT_NAMES
+from ebbwatch.models.events.kinds import INPUT_NAMES
 
 LRFMP = ("length", "recency", "frequency", "monetary", "periodicity")
 TOLERANCE = 1e-3

@@ -20,9 +20,9 @@ from benchmarks.engines import Ebbwatch, Job
 from benchmarks.feeds import TIDY, Records, Topic, send
 from benchmarks.plan import Plan, Row
 from benchmarks.race import wait_for_commit
-from models.calendar import SECONDS_A_DAY, date_of, day_at
-from models.events.kinds import Service
-from models.simulation.feed import Feed
+from ebbwatch.models.calendar import SECONDS_A_DAY, date_of, day_at
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
 
 RATE = 10_000
 RETURN_EVERY = 50

@@ -10,7 +10,7 @@ from benchmarks.broker import shared_broker
 from benchmarks.files import simulated_file
 from benchmarks.plan import Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
-from models.events.kinds import INPUT_NAMES
+from ebbwatch.models.events.kinds import INPUT_NAMES
 
 
 def measure(plan: Plan) -> Iterator[Row]:

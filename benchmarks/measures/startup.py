@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 from benchmarks.files import simulated_file
 from benchmarks.plan import Plan, Row
 from benchmarks.processes import EBBWATCH, seconds_of
-from models.events.kinds import Service
+from ebbwatch.models.events.kinds import Service
 
 
 def measure(plan: Plan) -> Iterator[Row]:

@@ -13,11 +13,11 @@ from benchmarks.cores import BROKER_CORE, ENGINE_CORE, pinned
 from benchmarks.engines import Ebbwatch, Job
 from benchmarks.feeds import TIDY, Topic, filled
 from benchmarks.plan import Plan, Row
-from models.calendar import last_closed_month, last_day_of
-from models.engine.engine import Engine
-from streams.namespace.changelog import read_engines
-from streams.namespace.namespace import existing_namespace
-from streams.settings import Settings
+from ebbwatch.models.calendar import last_closed_month, last_day_of
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.changelog import read_engines
+from ebbwatch.streams.store.namespace import existing_namespace
 
 
 def measure(plan: Plan) -> Iterator[Row]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from models.calendar import date_of
+from ebbwatch.models.calendar import date_of
 
 STEADY = 100  # events a day
 USUAL_DAYS = 28

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.calendar import LAST_DAY, date_of, day_at
-from models.clock.holes import USUAL_DAYS, Hole, find_holes
-from models.clock.strays import last_real_day
-from models.clock.tally import WITNESSES, Tally
-from models.core.churn import NO_DAY
-from models.events.kinds import Kind
+from ebbwatch.models.calendar import LAST_DAY, date_of, day_at
+from ebbwatch.models.clock.holes import USUAL_DAYS, Hole, find_holes
+from ebbwatch.models.clock.strays import last_real_day
+from ebbwatch.models.clock.tally import WITNESSES, Tally
+from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.state.churn import NO_DAY
 
 LONGEST_LEAP = 31
 """A close by hand further than this many days past the last event waits for `release`."""

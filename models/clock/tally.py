@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from models.calendar import LAST_DAY
-from models.events.kinds import Kind
+from ebbwatch.models.calendar import LAST_DAY
+from ebbwatch.models.events.kinds import Kind
 
 WITNESSES = 10
 """How many of the latest event times are kept. The feed is as far as the earliest of those that it needs."""

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from models.clustering.predictiveness import DISTINGUISHING
-from models.printable import printable
+from ebbwatch.models.clustering.predictiveness import DISTINGUISHING
+from ebbwatch.models.printable import printable
 
 _NAMES_SHOWN = 12
 _VALUES_SHOWN = 3

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from models.clustering.space import LARGEST_VALUE
-from models.core.lrfmp import FEATURES
-from models.errors import InputError
+from ebbwatch.models.clustering.space import LARGEST_VALUE
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.state.lrfmp import FEATURES
 
 MAX_ATTRIBUTES = 1000
 _PROFILE_KEYS = ["service", "subscriber_id"]

@@ -5,11 +5,11 @@ from collections.abc import Callable
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from models.clustering.budget import Budget
-from models.clustering.diameter import bracket
-from models.clustering.space import Space
-from models.clustering.starts import best_start
-from models.segments.elbow import ELBOW_KS, elbow
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.diameter import bracket
+from ebbwatch.models.clustering.elbow import ELBOW_KS, elbow
+from ebbwatch.models.clustering.space import Space
+from ebbwatch.models.clustering.starts import best_start
 
 _WORK_PER_K = 3e9
 _SHARE_OF_TIME = 0.5

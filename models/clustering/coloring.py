@@ -6,7 +6,7 @@ They do exactly when the graph of the pairs beyond the limit can be colored with
 import numpy as np
 from pysat.solvers import Minisat22
 
-from models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.budget import Budget, Exhausted
 
 _MAX_CLAUSES = 10_000_000
 _PROPAGATIONS_PER_SLICE = 200_000

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from models.clustering.budget import Budget
-from models.clustering.partition import Bracket, Partition, around, fill_empty_clusters, measured, spread_out
-from models.clustering.polish import polish
-from models.clustering.search import Search
-from models.clustering.space import Euclidean, Space
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.partition import Bracket, Partition, around, fill_empty_clusters, measured, spread_out
+from ebbwatch.models.clustering.polish import polish
+from ebbwatch.models.clustering.search import Search
+from ebbwatch.models.clustering.space import Euclidean, Space
 
 DEFAULT_WORK = 4e9
 _POLISH_WORK = 2e9

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.clustering.space import Space
+from ebbwatch.models.clustering.space import Space
 
 
 def cluster_means(space: Space, labels: np.ndarray) -> np.ndarray:

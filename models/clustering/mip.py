@@ -9,11 +9,11 @@ subject to  sum over c of x[i,c] = 1                for each point i
 import highspy
 import numpy as np
 
-from models.clustering.budget import Budget
-from models.clustering.diameter import finish
-from models.clustering.partition import Bracket, Partition, around, measured, spread_out
-from models.clustering.space import Space
-from models.errors import InputError
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.diameter import finish
+from ebbwatch.models.clustering.partition import Bracket, Partition, around, measured, spread_out
+from ebbwatch.models.clustering.space import Space
+from ebbwatch.models.errors import InputError
 
 MAX_CONSTRAINTS = 350_000
 _TOLERANCE = 1e-9

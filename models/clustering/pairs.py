@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.clustering.budget import Budget
-from models.clustering.space import ROUNDING, Space
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.space import ROUNDING, Space
 
 _BLOCK_WORK = 600_000
 _STEP_WORK = 100_000

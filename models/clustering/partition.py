@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.clustering.budget import Budget, Exhausted
-from models.clustering.pairs import Pair, ever_wider, farthest_first
-from models.clustering.space import Space
-from models.errors import InputError
+from ebbwatch.models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.pairs import Pair, ever_wider, farthest_first
+from ebbwatch.models.clustering.space import Space
+from ebbwatch.models.errors import InputError
 
 MAX_CLUSTERS = 256
 MAX_MEASURING_WORK = 6e10

@@ -8,11 +8,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from models.clustering.budget import Budget, Exhausted
-from models.clustering.means import cluster_means
-from models.clustering.pairs import too_far
-from models.clustering.space import Space
-from models.segments.kmeans import nearest
+from ebbwatch.models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.kmeans import nearest
+from ebbwatch.models.clustering.means import cluster_means
+from ebbwatch.models.clustering.pairs import too_far
+from ebbwatch.models.clustering.space import Space
 
 _MAX_STEPS = 30
 _SETTLED_SHARE = 0.001

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from models.clustering.attributes import by_name
+from ebbwatch.models.clustering.attributes import by_name
 
 DISTINGUISHING = 0.75
 MISSING = "(missing)"

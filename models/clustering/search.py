@@ -9,11 +9,11 @@ from contextlib import suppress
 
 import numpy as np
 
-from models.clustering.budget import Budget, Exhausted
-from models.clustering.coloring import Coloring
-from models.clustering.pairs import ever_wider, farthest_first
-from models.clustering.partition import Bracket, nearest_group, wide_pairs
-from models.clustering.space import ROUNDING, Space
+from ebbwatch.models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.coloring import Coloring
+from ebbwatch.models.clustering.pairs import ever_wider, farthest_first
+from ebbwatch.models.clustering.partition import Bracket, nearest_group, wide_pairs
+from ebbwatch.models.clustering.space import ROUNDING, Space
 
 _FIRST_ROUND_WORK = 1e9
 _FIRST_POOL = 1000

@@ -11,8 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
-from models.compiled import kernel
-from models.errors import InputError
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.errors import InputError
 
 LARGEST_VALUE = 1e100
 ROUNDING = 1 + 1e-9

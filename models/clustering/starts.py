@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from models.clustering.budget import Budget, Exhausted
-from models.clustering.means import sum_of_squares
-from models.clustering.partition import Partition, fill_empty_clusters, measured, spread_out, widest_cost
-from models.clustering.space import Space
-from models.segments.kmeans import Fit, kmeans, lloyd, nearest
+from ebbwatch.models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.kmeans import Fit, kmeans, lloyd, nearest
+from ebbwatch.models.clustering.means import sum_of_squares
+from ebbwatch.models.clustering.partition import Partition, fill_empty_clusters, measured, spread_out, widest_cost
+from ebbwatch.models.clustering.space import Space
 
 STARTS = 20
 _SAMPLE_ROWS = 10_000

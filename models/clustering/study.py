@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from models.clustering.attributes import Attributes, by_name
-from models.clustering.budget import Budget
-from models.clustering.choice import DIAMETER, SCATTER, Measure, choose_k
-from models.clustering.diameter import solve
-from models.clustering.means import sum_of_squares
-from models.clustering.mip import require_small, solve_mip
-from models.clustering.partition import Partition
-from models.clustering.predictiveness import DISTINGUISHING, predictiveness
-from models.clustering.space import Euclidean, Gower, Space
-from models.clustering.starts import compare_with_kmeans, solve_kmeans
-from models.errors import InputError
-from models.segments.elbow import ELBOW_KS
-from models.segments.scaling import Scale
+from ebbwatch.models.clustering.attributes import Attributes, by_name
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.choice import DIAMETER, SCATTER, Measure, choose_k
+from ebbwatch.models.clustering.diameter import solve
+from ebbwatch.models.clustering.elbow import ELBOW_KS
+from ebbwatch.models.clustering.means import sum_of_squares
+from ebbwatch.models.clustering.mip import require_small, solve_mip
+from ebbwatch.models.clustering.partition import Partition
+from ebbwatch.models.clustering.predictiveness import DISTINGUISHING, predictiveness
+from ebbwatch.models.clustering.scaling import Scale
+from ebbwatch.models.clustering.space import Euclidean, Gower, Space
+from ebbwatch.models.clustering.starts import compare_with_kmeans, solve_kmeans
+from ebbwatch.models.errors import InputError
 
 _LISTED_VALUES = 100
 _ROWS_TO_CLIP = 100  # Fewer rows have no top 1%, and clipping would merge the two largest values.

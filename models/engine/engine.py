@@ -6,23 +6,23 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from models.arrays import grown
-from models.core.churn import NO_DAY
-from models.core.shard import Shard
-from models.engine import outputs
-from models.engine.erasures import Erasures
-from models.engine.marks import Marks
-from models.engine.outputs import Moves, Outputs
-from models.engine.scores import Scores
-from models.events.batch import Events
-from models.events.kinds import Kind, Service
-from models.genres.model import GenreModel
-from models.segments.model import NO_SEGMENT, SegmentModel
-from models.triggers.book import TriggerBook
-from models.triggers.sent import Cause
+from ebbwatch.models.arrays import grown
+from ebbwatch.models.engine import outputs
+from ebbwatch.models.engine.outputs import Moves, Outputs
+from ebbwatch.models.engine.scores import Scores
+from ebbwatch.models.events.batch import Events
+from ebbwatch.models.events.kinds import Kind, Service
+from ebbwatch.models.genres.model import GenreModel
+from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.models.state.erasures import Erasures
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.tracked_columns import TrackedColumns
+from ebbwatch.models.triggers.book import TriggerBook
+from ebbwatch.models.triggers.sent import Cause
 
 if TYPE_CHECKING:
-    from models.risk.model import RiskModel
+    from ebbwatch.models.risk.model import RiskModel
 
 PLACE = np.dtype([("segment", "<i2")])  # the id plus one
 Step = tuple[Events, int] | int
@@ -37,7 +37,7 @@ class Engine:
         self.scores = Scores(shard)
         self.erasures = Erasures()
         self.triggers: TriggerBook | None = None
-        self.marks = {"places": Marks(PLACE), "scores": self.scores.marks}
+        self.marks = {"places": TrackedColumns(PLACE), "scores": self.scores.marks}
         self.counters = {"numbered": 0}  # of outputs whose id holds a running number
         self.steps: list[Step] | None = None  # since the last store; None while only a whole snapshot will do
         self._unscored = np.zeros(0, bool)

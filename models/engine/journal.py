@@ -10,16 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from models.arrays import pack, unpack
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.engine.erasures import ERASURE
-from models.events.batch import Events
-from models.events.kinds import Service
-from models.genres.model import GenreModel
-from models.risk.model import RiskModel
-from models.rules import Rules
-from models.segments.model import SegmentModel
+from ebbwatch.models.arrays import pack, unpack
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.batch import Events
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.genres.model import GenreModel
+from ebbwatch.models.risk.model import RiskModel
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.state.erasures import ERASURE
+from ebbwatch.models.state.shard import Shard
 
 _EVENT_ARRAYS = 5
 

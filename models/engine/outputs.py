@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from models.calendar import MONTH_OF_DAY, month_name
-from models.core.churn import AlertType
-from models.core.shard import Shard
-from models.segments.model import SegmentModel
+from ebbwatch.models.calendar import MONTH_OF_DAY, month_name
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.state.churn import AlertType
+from ebbwatch.models.state.shard import Shard
 
 MONTH_NAMES = pl.Series([month_name(month) for month in range(MONTH_OF_DAY[-1] + 1)])
 TYPE_NAMES = pl.Series([kind.name.lower() for kind in AlertType])

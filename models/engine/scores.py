@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from models.calendar import last_closed_month, last_day_of
-from models.core.churn import AlertType
-from models.core.shard import Shard
-from models.engine.marks import Marks
-from models.engine.outputs import SCORE_COLUMNS, unscored
+from ebbwatch.models.calendar import last_closed_month, last_day_of
+from ebbwatch.models.engine.outputs import SCORE_COLUMNS, unscored
+from ebbwatch.models.state.churn import AlertType
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.tracked_columns import TrackedColumns
 
 if TYPE_CHECKING:
-    from models.risk.model import RiskModel
+    from ebbwatch.models.risk.model import RiskModel
 
 SCORE = np.dtype([("risk", "<f4"), ("as_of", "<u2"), ("scored", "?"), ("high", "?")])
 REARM = 0.6
@@ -23,7 +23,7 @@ REARM = 0.6
 class Scores:
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self.marks = Marks(SCORE)
+        self.marks = TrackedColumns(SCORE)
         self.model: RiskModel | None = None
 
     def risk(self, rows: np.ndarray) -> np.ndarray:

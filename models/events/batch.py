@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from models.events.text import Text
+from ebbwatch.models.events.text import Text
 
 EVENT = np.dtype(
     [

@@ -2,7 +2,7 @@
 
 from enum import IntEnum
 
-from models.calendar import FIRST_DAY, date_of
+from ebbwatch.models.calendar import FIRST_DAY, date_of
 
 MAX_RECORD_BYTES = 256 * 1024
 MAX_NESTING = 32

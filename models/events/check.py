@@ -5,16 +5,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.calendar import FIRST_DAY, LAST_DAY, SECONDS_A_DAY
-from models.compiled import kernel, load_byte
-from models.errors import InputError
-from models.events.batch import EVENT, Events
-from models.events.causes import MAX_GENRES, MAX_GENRES_BYTES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY, Cause
-from models.events.deferred import coded
-from models.events.kinds import Kind, Service
-from models.events.numbers import read_numbers
-from models.events.text import Text
-from models.events.times import ABSENT, UNREADABLE, read_times
+from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY, SECONDS_A_DAY
+from ebbwatch.models.compiled import kernel, load_byte
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.batch import EVENT, Events
+from ebbwatch.models.events.causes import MAX_GENRES, MAX_GENRES_BYTES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY, Cause
+from ebbwatch.models.events.deferred import coded
+from ebbwatch.models.events.kinds import Kind, Service
+from ebbwatch.models.events.numbers import read_numbers
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.events.times import ABSENT, UNREADABLE, read_times
 
 Columns = Mapping[str, Text | np.ndarray]
 

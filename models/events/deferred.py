@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from models.events.numbering import distinct
-from models.events.text import Text
+from ebbwatch.models.events.numbering import distinct
+from ebbwatch.models.events.text import Text
 
 
 class _Deferred(Text):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from models.arrays import grown
-from models.compiled import inlined, kernel, prefetch
-from models.events.text import U64, Text, copy_span, word_at
+from ebbwatch.models.arrays import grown
+from ebbwatch.models.compiled import inlined, kernel, prefetch
+from ebbwatch.models.events.text import U64, Text, copy_span, word_at
 
 _AHEAD = 24
 _LOW = U64(0xFFFFFFFF)

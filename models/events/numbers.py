@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from models.compiled import inlined, kernel, load_byte
-from models.events.text import Text
+from ebbwatch.models.compiled import inlined, kernel, load_byte
+from ebbwatch.models.events.text import Text
 
 _POWERS = 10.0 ** np.arange(309)
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pyarrow as pa
 
-from models.compiled import inlined, kernel, load_byte, load_word, store_word
+from ebbwatch.models.compiled import inlined, kernel, load_byte, load_word, store_word
 
 U64 = np.uint64
 

@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from models.calendar import FIRST_DAY, FIRST_DAY_OF_MONTH, LAST_DAY, SECONDS_A_DAY
-from models.compiled import inlined, kernel, load_byte
-from models.events.deferred import Instants
-from models.events.numbers import digit_at, read_number
-from models.events.text import Text
+from ebbwatch.models.calendar import FIRST_DAY, FIRST_DAY_OF_MONTH, LAST_DAY, SECONDS_A_DAY
+from ebbwatch.models.compiled import inlined, kernel, load_byte
+from ebbwatch.models.events.deferred import Instants
+from ebbwatch.models.events.numbers import digit_at, read_number
+from ebbwatch.models.events.text import Text
 
 UNREADABLE = -(2**62)
 ABSENT = UNREADABLE - 1

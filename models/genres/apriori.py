@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.genres.options import GenreOptions
+from ebbwatch.models.genres.options import GenreOptions
 
 
 class Rule(NamedTuple):

@@ -6,8 +6,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from models.genres.options import MOST_TOP_GENRES, GenreOptions
-from models.genres.rented import Catalogue, Rented, group_subscribers
+from ebbwatch.models.genres.options import MOST_TOP_GENRES, GenreOptions
+from ebbwatch.models.genres.rented import Catalogue, group_subscribers
+from ebbwatch.models.state.history import Rented
 
 EVERYONE = "all"
 _BASKETS = 1 << MOST_TOP_GENRES

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.genres.apriori import mine
-from models.genres.counts import Counts, GroupCounts, baskets_of, count, merge
-from models.genres.model import FAVOURITES_KEPT, GenreModel, Group
-from models.genres.options import GenreOptions
-from models.genres.rented import Rented
+from ebbwatch.models.genres.apriori import mine
+from ebbwatch.models.genres.counts import Counts, GroupCounts, baskets_of, count, merge
+from ebbwatch.models.genres.model import FAVOURITES_KEPT, GenreModel, Group
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.state.history import Rented
 
 
 def learn_genres(counts: Counts, previous: GenreModel, options: GenreOptions) -> GenreModel:

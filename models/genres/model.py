@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from models.errors import require_format
-from models.genres.apriori import Rule
-from models.genres.counts import EVERYONE, Tops
-from models.genres.rented import Catalogue, Rented, group_subscribers
+from ebbwatch.models.errors import require_format
+from ebbwatch.models.genres.apriori import Rule
+from ebbwatch.models.genres.counts import EVERYONE, Tops
+from ebbwatch.models.genres.rented import Catalogue, group_subscribers
+from ebbwatch.models.state.history import Rented
 
 FORMAT = 1
 FAVOURITES_KEPT = 24

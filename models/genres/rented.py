@@ -1,19 +1,11 @@
-"""What the genre rules see of a shard, and the two passes over it that they need."""
+"""The two passes over a shard's rentals that the genre rules need."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from models.compiled import kernel
-
-
-class Rented(NamedTuple):
-    """One element for each rental, in any order."""
-
-    owner: np.ndarray  # the subscriber's place among the rows asked for
-    genres: np.ndarray  # an index into `lists`, of any number type: a view of the log will do
-    lists: list[tuple[str, ...]]
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.state.history import Rented
 
 
 class Catalogue:

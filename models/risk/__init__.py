@@ -4,8 +4,8 @@ Scoring needs only numpy and numba. Fitting imports scikit-learn and LightGBM, a
 has been found large enough.
 """
 
-from models.risk.fit import fit_risk_model
-from models.risk.model import RiskModel
-from models.risk.succession import judge_successor
+from ebbwatch.models.risk.fit import fit_risk_model
+from ebbwatch.models.risk.model import RiskModel
+from ebbwatch.models.risk.succession import judge_successor
 
 __all__ = ["RiskModel", "fit_risk_model", "judge_successor"]

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import minimize
 from sklearn.metrics import brier_score_loss, precision_recall_curve, roc_auc_score, roc_curve
 
-from models.calendar import FIRST_DAY_OF_MONTH
-from models.risk.examples import Examples
-from models.risk.hazard import expit, logit
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH
+from ebbwatch.models.risk.examples import Examples
+from ebbwatch.models.risk.hazard import expit, logit
 
 MOST_FLAGGED = 0.2
 _DAYS_A_MONTH = 365.25 / 12

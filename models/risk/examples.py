@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month, last_day_of
-from models.core.churn import standing, used_in
-from models.core.history import History
-from models.risk.features import Snapshot, in_play, months_before, recall
-from models.risk.periods import Periods, periods_of
-from models.rules import Rules
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month, last_day_of
+from ebbwatch.models.risk.features import Snapshot, in_play, months_before, recall
+from ebbwatch.models.risk.periods import Periods, periods_of
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import standing, used_in
+from ebbwatch.models.state.history import History
 
 TRAINING_SNAPSHOTS = 60_000
 PANEL_SNAPSHOTS = 80_000

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calendar import FIRST_MONTH, LAST_DAY, MONTH_OF_DAY, last_closed_month
-from models.core.churn import Status, standing
-from models.core.history import MONTH_WORDS, History
-from models.core.lrfmp import FEATURES as LRFMP
-from models.core.lrfmp import lrfmp_from, lrfmp_of, sums_of, window_start
-from models.events.kinds import Service
-from models.risk.tally import CHANNELS, MEASURES, SPANS, TALLY, TOTAL_MONTHS, tally
-from models.rules import Rules
+from ebbwatch.models.calendar import FIRST_MONTH, LAST_DAY, MONTH_OF_DAY, last_closed_month
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.risk.tally import CHANNELS, MEASURES, SPANS, TALLY, TOTAL_MONTHS, tally
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import Status, standing
+from ebbwatch.models.state.history import MONTH_WORDS, History
+from ebbwatch.models.state.lrfmp import FEATURES as LRFMP
+from ebbwatch.models.state.lrfmp import lrfmp_from, lrfmp_of, sums_of, window_start
 
 BLOCK_ROWS = 4_096
 """Subscribers are observed this many at a time, so that their numbers stay in the processor's cache."""

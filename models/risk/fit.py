@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from models.calendar import last_closed_month, month_name
-from models.core.churn import NO_DAY, standing
-from models.core.history import History
-from models.errors import NotEnoughData
-from models.risk.examples import Examples, panel, scattered_looks
-from models.risk.hazard import Hazard
-from models.risk.model import RiskModel, calibrated
-from models.risk.sample import sample_of
-from models.rules import Rules
+from ebbwatch.models.calendar import last_closed_month, month_name
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.risk.examples import Examples, panel, scattered_looks
+from ebbwatch.models.risk.hazard import Hazard
+from ebbwatch.models.risk.model import RiskModel, calibrated
+from ebbwatch.models.risk.sample import sample_of
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import NO_DAY, standing
+from ebbwatch.models.state.history import History
 
 MAX_SUBSCRIBERS = 50_000
 MAX_MONTHS = 36
@@ -33,8 +33,8 @@ def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:
     if min(early.used.sum(), (~early.used).sum()) < MIN_OF_EACH_OUTCOME:
         raise NotEnoughData(f"the months through {month_name(split)} show too little of both usage and silence")
 
-    from models.risk import evaluation
-    from models.risk.learners import fit_hazard
+    from ebbwatch.models.risk import evaluation
+    from ebbwatch.models.risk.learners import fit_hazard
 
     candidates = _candidates(fit_hazard(early))
     raw = {name: hazard.risk(test.values, test.periods) for name, hazard in candidates.items()}

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from models.compiled import kernel
-from models.risk.periods import Periods
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.risk.periods import Periods
 
 LEAVES = 8
 SPLITS = LEAVES - 1

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from models.risk.forest import Forest
-from models.risk.network import Network
-from models.risk.periods import Periods, silent_throughout
+from ebbwatch.models.risk.forest import Forest
+from ebbwatch.models.risk.network import Network
+from ebbwatch.models.risk.periods import Periods, silent_throughout
 
 _PARTS = {"boosted": Forest, "neural": Network}
 

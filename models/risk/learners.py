@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 from threadpoolctl import threadpool_limits
 
-from models.risk.examples import Examples
-from models.risk.forest import LEAVES, SPLITS, Forest
-from models.risk.hazard import Hazard
-from models.risk.network import Network, scaling_of, standardised
-from models.risk.periods import PERIOD_FEATURES
+from ebbwatch.models.risk.examples import Examples
+from ebbwatch.models.risk.forest import LEAVES, SPLITS, Forest
+from ebbwatch.models.risk.hazard import Hazard
+from ebbwatch.models.risk.network import Network, scaling_of, standardised
+from ebbwatch.models.risk.periods import PERIOD_FEATURES
 
 _TREES = 150
 _NETWORKS, _UNITS, _STEPS, _BATCH = 2, 16, 1_800, 512

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from models.core.churn import standing
-from models.core.history import History
-from models.errors import InputError, require_format
-from models.events.kinds import Service
-from models.risk.features import Snapshot, feature_names, in_play, observe
-from models.risk.hazard import Hazard, expit, logit
-from models.risk.periods import periods_of
-from models.risk.reasons import reasons_of
-from models.rules import Rules
+from ebbwatch.models.errors import InputError, require_format
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.risk.features import Snapshot, feature_names, in_play, observe
+from ebbwatch.models.risk.hazard import Hazard, expit, logit
+from ebbwatch.models.risk.periods import periods_of
+from ebbwatch.models.risk.reasons import reasons_of
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import standing
+from ebbwatch.models.state.history import History
 
 FORMAT = 1
 """Goes up when the layout changes, and also when a feature changes its meaning."""

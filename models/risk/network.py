@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.compiled import kernel
-from models.risk.periods import Periods
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.risk.periods import Periods
 
 _FARTHEST = 6
 """Inputs stop this many standard deviations from the mean, so that one extreme value cannot decide."""

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
-from models.risk.features import Snapshot
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
+from ebbwatch.models.risk.features import Snapshot
 
 PERIOD_FEATURES = ("period_days", "days_ahead", "days_silent")
 

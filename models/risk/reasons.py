@@ -8,9 +8,9 @@ from functools import reduce
 import numpy as np
 import polars as pl
 
-from models.events.kinds import Service
-from models.events.text import Text
-from models.risk.features import Snapshot
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.risk.features import Snapshot
 
 MOST = 3
 _ONE = re.compile(r"\b(1 (?:day|month))s")

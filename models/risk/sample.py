@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from models.core.churn import standing
-from models.core.history import History
-from models.risk.features import observe
-from models.rules import Rules
+from ebbwatch.models.risk.features import observe
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import standing
+from ebbwatch.models.state.history import History
 
 
 def sample_of(history: History, rules: Rules, as_of: int, rows: np.ndarray, size: int) -> np.ndarray:

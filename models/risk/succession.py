@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calendar import last_closed_month, month_name
-from models.core.history import History
-from models.risk.examples import panel
-from models.risk.fit import known_on, recent_sample
-from models.risk.model import RiskModel
-from models.rules import Rules
+from ebbwatch.models.calendar import last_closed_month, month_name
+from ebbwatch.models.risk.examples import panel
+from ebbwatch.models.risk.fit import known_on, recent_sample
+from ebbwatch.models.risk.model import RiskModel
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.history import History
 
 
 @dataclass(frozen=True)

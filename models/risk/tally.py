@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month
-from models.compiled import inlined, kernel, lowest_bit
-from models.core.history import History
-from models.core.lrfmp import is_purchase
-from models.events.kinds import Kind
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month
+from ebbwatch.models.compiled import inlined, kernel, lowest_bit
+from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.state.history import History
+from ebbwatch.models.state.lrfmp import is_purchase
 
 SPANS = (7, 30, 90, 270)
 """Recent activity is summed with weights that fall by a factor of e over each of these many days."""

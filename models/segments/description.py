@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from models.segments.model import SegmentModel
+from ebbwatch.models.segments.model import SegmentModel
 
 LEFT_OUT = {"no_purchases": "with no purchases", "length_0": "with Length 0", "monetary_0": "with Monetary 0"}
 _STATISTICS = ("min", "median", "mean", "max", "std")

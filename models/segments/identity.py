@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from models.segments.model import FREQUENCY, SegmentModel
+from ebbwatch.models.segments.model import FREQUENCY, SegmentModel
 
 SAME_SEGMENT_SHARE = 0.2
 

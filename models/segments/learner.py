@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from models.segments import narrowest, online
-from models.segments.elbow import ELBOW_KS, elbow, sags
-from models.segments.identity import stable_ids
-from models.segments.kmeans import kmeans, means_by_label, nearest
-from models.segments.model import Segment, SegmentModel
-from models.segments.naming import built_in_names, labels_of, signature_of
-from models.segments.options import SegmentOptions
-from models.segments.regions import Regions
-from models.segments.sample import Sample
+from ebbwatch.models.clustering.elbow import ELBOW_KS, elbow, sags
+from ebbwatch.models.clustering.kmeans import kmeans, means_by_label, nearest
+from ebbwatch.models.segments import narrowest, online
+from ebbwatch.models.segments.identity import stable_ids
+from ebbwatch.models.segments.model import Segment, SegmentModel
+from ebbwatch.models.segments.naming import built_in_names, labels_of, signature_of
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.segments.regions import Regions
+from ebbwatch.models.segments.sample import Sample
 
 ELBOW_POINTS = 5_000
 ELBOW_STARTS = 6

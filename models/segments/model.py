@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from models.errors import require_format
-from models.segments.regions import Regions
-from models.segments.scaling import Scale
+from ebbwatch.models.clustering.scaling import Scale
+from ebbwatch.models.errors import require_format
+from ebbwatch.models.segments.regions import Regions
 
 FORMAT = 1
 NO_SEGMENT = -1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.segments.options import SegmentOptions
+from ebbwatch.models.segments.options import SegmentOptions
 
 
 class Family(NamedTuple):

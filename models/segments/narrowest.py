@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from models.clustering.budget import Budget
-from models.clustering.diameter import min_diameter
-from models.clustering.partition import widest_cost
-from models.clustering.space import Euclidean
-from models.segments.kmeans import means_by_label
-from models.segments.model import SegmentModel
-from models.segments.regions import Regions
-from models.segments.sample import Sample
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.diameter import min_diameter
+from ebbwatch.models.clustering.kmeans import means_by_label
+from ebbwatch.models.clustering.partition import widest_cost
+from ebbwatch.models.clustering.space import Euclidean
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.regions import Regions
+from ebbwatch.models.segments.sample import Sample
 
 WORTH_A_VERSION = 1.05
 

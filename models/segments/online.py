@@ -6,10 +6,10 @@ batch fit challenges it in every round, and takes over only when it is clearly b
 
 import numpy as np
 
-from models.segments.kmeans import kmeans, lloyd, nearest
-from models.segments.model import SegmentModel
-from models.segments.regions import Regions
-from models.segments.sample import Sample
+from ebbwatch.models.clustering.kmeans import kmeans, lloyd, nearest
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.regions import Regions
+from ebbwatch.models.segments.sample import Sample
 
 SEED_POINTS = 12_000
 SEED_STARTS = 20

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from models.arrays import as_bytes
-from models.compiled import kernel, prefetch
-from models.core.log import AHEAD
-from models.core.lrfmp import SUMS, add_purchase, is_purchase, lrfmp_from, sums_of, window_start
-from models.core.shard import Shard
+from ebbwatch.models.arrays import as_bytes
+from ebbwatch.models.compiled import kernel, prefetch
+from ebbwatch.models.state.log import AHEAD
+from ebbwatch.models.state.lrfmp import SUMS, add_purchase, is_purchase, lrfmp_from, sums_of, window_start
+from ebbwatch.models.state.shard import Shard
 
 
 def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:

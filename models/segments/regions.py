@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from models.compiled import inlined, kernel
+from ebbwatch.models.compiled import inlined, kernel
 
 _OUTSIDE_FENCE = 100.0  # more than any squared distance between scaled points
 

@@ -5,11 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from models.core.lrfmp import FEATURES
-from models.errors import NotEnoughData
-from models.segments.model import MONETARY, SegmentModel, eligible
-from models.segments.options import SegmentOptions
-from models.segments.scaling import Scale
+from ebbwatch.models.clustering.scaling import Scale
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.segments.model import MONETARY, SegmentModel, eligible
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.state.lrfmp import FEATURES
 
 FEWEST_FOR_ELBOW = 10
 MOST_DRAWN = 50_000

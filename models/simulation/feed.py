@@ -12,11 +12,11 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from models.calendar import SECONDS_A_DAY
-from models.events.kinds import Service
-from models.simulation import rentals, usage
-from models.simulation.population import Population
-from models.simulation.scenario import Scenario
+from ebbwatch.models.calendar import SECONDS_A_DAY
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation import rentals, usage
+from ebbwatch.models.simulation.population import Population
+from ebbwatch.models.simulation.scenario import Scenario
 
 CHUNK_ROWS = 1 << 17  # chances in a chunk; the subscribers' first events come on top
 FIRST_NUMBER = 1_000_000

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.simulation.scenario import Scenario
+from ebbwatch.models.simulation.scenario import Scenario
 
 DAYS_A_MONTH = 30.4375
 FADING_SHARE = 0.65  # of those who leave; the others stop dead

@@ -5,7 +5,7 @@ import functools
 import numpy as np
 import polars as pl
 
-from models.calendar import SECONDS_A_DAY
+from ebbwatch.models.calendar import SECONDS_A_DAY
 
 
 def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:

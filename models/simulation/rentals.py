@@ -6,8 +6,8 @@ The kinds are theirs; the shares, paces, prices and tastes are invented.
 import numpy as np
 import polars as pl
 
-from models.simulation.habits import Habit
-from models.simulation.population import Actors, Cohort
+from ebbwatch.models.simulation.habits import Habit
+from ebbwatch.models.simulation.population import Actors, Cohort
 
 COHORTS = (
     Cohort("high consuming valuable", 0.18, (5, 8), (-0.9, 0.1), (0.1, 8), 0.6, lost_to_drift=0.6),

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_day_of
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_day_of
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from models.simulation.habits import Habit
-from models.simulation.population import Actors, Cohort
+from ebbwatch.models.simulation.habits import Habit
+from ebbwatch.models.simulation.population import Actors, Cohort
 
 COHORTS = (
     Cohort("heavy", 0.15, (18, 36), (-0.9, 0.1), (0.05, 4), 0.4, lost_to_drift=0.6),

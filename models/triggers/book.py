@@ -3,10 +3,10 @@
 import numpy as np
 import polars as pl
 
-from models.core.shard import Shard
-from models.events.batch import EVENT
-from models.triggers.candidates import Candidates
-from models.triggers.sent import Sent
+from ebbwatch.models.events.batch import EVENT
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.candidates import Candidates
+from ebbwatch.models.triggers.sent import Sent
 
 NO_ROWS, NO_EVENTS = np.zeros(0, np.int32), np.zeros(0, EVENT)
 

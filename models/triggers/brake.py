@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from models.calendar import last_closed_month, last_day_of, start_of
-from models.core.churn import AlertType
-from models.core.shard import Shard
-from models.triggers.records import NO_WAVE
+from ebbwatch.models.calendar import last_closed_month, last_day_of, start_of
+from ebbwatch.models.state.churn import AlertType
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.records import NO_WAVE
 
 TIMES_USUAL = 3
 _ENOUGH_WAVES = 3

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from models.arrays import grown
-from models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, day_at, start_of
-from models.core.churn import AlertType
-from models.core.shard import Shard
-from models.engine.outputs import Moves
-from models.events.kinds import Kind
-from models.segments.model import NO_SEGMENT, SegmentModel
-from models.triggers.records import (
+from ebbwatch.models.arrays import grown
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, day_at, start_of
+from ebbwatch.models.engine.outputs import Moves
+from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.state.churn import AlertType
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.records import (
     CANDIDATE,
     Occasion,
     TypedMarks,

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from models.engine.engine import Engine
-from models.engine.outputs import MONTH_NAMES, segment_labels
-from models.segments.model import NO_SEGMENT
-from models.triggers.book import TriggerBook
-from models.triggers.options import NO_ACTION, TriggerOptions
-from models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
-from models.triggers.verdicts import Cases
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.outputs import MONTH_NAMES, segment_labels
+from ebbwatch.models.segments.model import NO_SEGMENT
+from ebbwatch.models.triggers.book import TriggerBook
+from ebbwatch.models.triggers.options import NO_ACTION, TriggerOptions
+from ebbwatch.models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
+from ebbwatch.models.triggers.verdicts import Cases
 
 _OCCASION_NAMES = pl.Series([occasion.name.lower() for occasion in Occasion])
 _SALT = np.uint64(0x686F6C642D6F7574)

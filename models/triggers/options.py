@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-from models.events.kinds import Service
-from models.options import FILE_ONLY
-from models.segments.options import Label
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.options import FILE_ONLY
+from ebbwatch.models.segments.options import Label
 
 NO_ACTION, CANCEL = "none", "cancel"
 """The actions of a hold-out's trigger, and of a cancellation."""

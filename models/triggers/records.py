@@ -4,10 +4,10 @@ from enum import IntEnum
 
 import numpy as np
 
-from models.calendar import SECONDS_A_DAY
-from models.core.shard import Shard
-from models.engine.marks import Marks
-from models.events.kinds import Kind
+from ebbwatch.models.calendar import SECONDS_A_DAY
+from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.tracked_columns import TrackedColumns
 
 RECENT_SECONDS = 14 * SECONDS_A_DAY
 NO_SILENCE = NO_WAVE = 0
@@ -56,7 +56,7 @@ SENT = np.dtype(
 INHERITED = np.dtype([("hash", "<u8"), ("sent", SENT)])
 
 
-class TypedMarks(Marks):
+class TypedMarks(TrackedColumns):
     """Most subscribers have no such record, so a snapshot holds only those with a type."""
 
     def in_use(self) -> np.ndarray:

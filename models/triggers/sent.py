@@ -5,11 +5,11 @@ from enum import StrEnum
 import numpy as np
 import polars as pl
 
-from models.arrays import grown
-from models.core.shard import Shard
-from models.engine.erasures import Erasures
-from models.triggers.options import CANCEL
-from models.triggers.records import (
+from ebbwatch.models.arrays import grown
+from ebbwatch.models.state.erasures import Erasures
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.options import CANCEL
+from ebbwatch.models.triggers.records import (
     INHERITED,
     NO_SILENCE,
     SENT,

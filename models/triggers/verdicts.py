@@ -7,13 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from models.calendar import SECONDS_A_DAY
-from models.core.churn import Status
-from models.engine.engine import Engine
-from models.segments.model import FREQUENCY, MONETARY, SegmentModel
-from models.triggers.book import TriggerBook
-from models.triggers.options import TriggerOptions, TriggerRule
-from models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
+from ebbwatch.models.calendar import SECONDS_A_DAY
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.segments.model import FREQUENCY, MONETARY, SegmentModel
+from ebbwatch.models.state.churn import Status
+from ebbwatch.models.triggers.book import TriggerBook
+from ebbwatch.models.triggers.options import TriggerOptions, TriggerRule
+from ebbwatch.models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
 
 NO_RULE = np.iinfo(np.int16).max
 

@@ -8,9 +8,9 @@ import orjson
 import typer
 from typer import Option
 
-from models.errors import InputError
-from models.events.kinds import Service
-from models.printable import printable
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.printable import printable
 
 
 def day_option(description: str) -> Any:
@@ -23,7 +23,7 @@ Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 
 def checked_as_of(given: datetime | None) -> int | None:
-    from models.calendar import FIRST_DAY, LAST_DAY, date_of, day_of
+    from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY, date_of, day_of
 
     day = None if given is None else day_of(given.date())
     if day is not None and not FIRST_DAY <= day <= LAST_DAY:
@@ -36,7 +36,7 @@ def services_of(service: Service | None) -> list[Service]:
 
 
 def require_subscriber_id(given: str) -> None:
-    from models.events.causes import MAX_ID_BYTES
+    from ebbwatch.models.events.causes import MAX_ID_BYTES
 
     encoded = given.encode(errors="replace")
     if not 0 < len(encoded) <= MAX_ID_BYTES or encoded.decode() != given:

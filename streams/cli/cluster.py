@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Argument, Option
 
-from models.errors import InputError
-from streams.cli.options import new_app, with_settings
-from streams.files.folder import results_folder
-from streams.settings import Settings
-from streams.settings.inputs import TableOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.results.folder import results_folder
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import TableOptions
 
 if TYPE_CHECKING:
-    from models.clustering.study import Study
+    from ebbwatch.models.clustering.study import Study
 
 app = new_app()
 
@@ -56,11 +56,11 @@ def cluster(
     ] = None,
 ) -> None:
     """Cluster any table, by k-means or exactly."""
-    from models.clustering.account import account
-    from models.clustering.attributes import Roles, attributes_of
-    from models.clustering.budget import Budget
-    from models.clustering.study import study
-    from streams.files.reading.any_table import read_table
+    from ebbwatch.models.clustering.account import account
+    from ebbwatch.models.clustering.attributes import Roles, attributes_of
+    from ebbwatch.models.clustering.budget import Budget
+    from ebbwatch.models.clustering.study import study
+    from ebbwatch.streams.inputs.any_table import read_table
 
     if not 0 <= time_limit <= MAX_SECONDS:
         raise InputError(f"--time-limit: give from 0 to {MAX_SECONDS:,} seconds")
@@ -80,7 +80,7 @@ def cluster(
 
 
 def _write(result: "Study", folder: Path) -> None:
-    from streams.formats.tables import write_csv
+    from ebbwatch.streams.codecs.tables import write_csv
 
     write_csv(result.labels, folder / LABELS)
     write_csv(result.predictiveness, folder / PREDICTIVENESS)

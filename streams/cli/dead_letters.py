@@ -8,18 +8,18 @@ from typing import Annotated, Any
 import typer
 from typer import Option
 
-from models.errors import InputError
-from models.printable import printable
-from streams.cli.arguments import Json
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.namespace import resending
-from streams.namespace.dead_letters import DeadLetter, read_dead_letters
-from streams.namespace.namespace import Namespace
-from streams.namespace.relatives import family_of
-from streams.namespace.resending import CAUSES, Ledger, State, cause_of
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.printable import printable
+from ebbwatch.streams.cli.arguments import Json
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.store import resending
+from ebbwatch.streams.store.dead_letters import DeadLetter, read_dead_letters
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.relatives import family_of
+from ebbwatch.streams.store.resending import CAUSES, Ledger, State, cause_of
 
 app = new_app()
 

@@ -7,15 +7,15 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from streams.cli.demo_live import demo_on_broker
-from streams.cli.options import new_app, with_settings
-from streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka
-from streams.settings import Settings
-from streams.settings.inputs import InputOptions
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.streams.cli.demo_live import demo_on_broker
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import InputOptions
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -44,12 +44,12 @@ def demo(
         return demo_on_broker(context, settings)
     typer.echo("Simulating an operator. The first run after an install also compiles, which takes a while.", err=True)
 
-    from models.calendar import day_at, last_closed_month, last_day_of
-    from models.events.kinds import Service
-    from models.simulation.feed import Feed
-    from models.simulation.scenario import Scenario
-    from streams.files.job import fitted_risk, run_job
-    from streams.formats.simulated import write_events
+    from ebbwatch.models.calendar import day_at, last_closed_month, last_day_of
+    from ebbwatch.models.events.kinds import Service
+    from ebbwatch.models.simulation.feed import Feed
+    from ebbwatch.models.simulation.scenario import Scenario
+    from ebbwatch.streams.commands.run.job import fitted_risk, run_job
+    from ebbwatch.streams.commands.simulate.files import write_events
 
     last_day = last_day_of(last_closed_month(day_at(time.time(), "UTC") - 1))
     rentals, usage = out / "events" / "rentals.csv", out / "events" / "usage.csv"

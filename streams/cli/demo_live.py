@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from models.calendar import day_at
-from models.simulation.scenario import Scenario
-from streams.cli.simulate_live import in_simulated_namespace
-from streams.settings import Settings
+from ebbwatch.models.calendar import day_at
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.streams.cli.simulate_live import in_simulated_namespace
+from ebbwatch.streams.settings import Settings
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 
 def demo_on_broker(context: typer.Context, settings: Settings) -> None:
@@ -19,7 +19,7 @@ def demo_on_broker(context: typer.Context, settings: Settings) -> None:
     asked = Scenario(day_at(time.time(), "UTC") - 1, given["subscribers"], seed=given["seed"])
 
     async def show(namespace: "Namespace", scenario: Scenario) -> None:
-        from streams.demo.show import show_live
+        from ebbwatch.streams.commands.demo.show import show_live
 
         await show_live(namespace, settings, scenario, given["rate"], given["seconds"], typer.echo)
 

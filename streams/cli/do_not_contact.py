@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from models.errors import InputError
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 app = new_app()
 
@@ -32,7 +32,7 @@ IdFile = Annotated[
 @with_settings(KafkaOptions)
 def add(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
     """Send these subscribers no triggers, and cancel their open ones. Only hashes of the ids are stored."""
-    from streams.namespace.trigger_ledger import Ledger
+    from ebbwatch.streams.triggers.ledger import Ledger
 
     _change_lists(settings, _hashes(ids, file), Ledger.add, "Added {:,} to")
 
@@ -41,15 +41,15 @@ def add(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
 @with_settings(KafkaOptions)
 def remove(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
     """Let these subscribers get triggers again."""
-    from streams.namespace.trigger_ledger import Ledger
+    from ebbwatch.streams.triggers.ledger import Ledger
 
     _change_lists(settings, _hashes(ids, file), Ledger.remove, "Removed {:,} from")
 
 
 def _change_lists(settings: Settings, hashes: "np.ndarray", change: Callable[..., Awaitable[int]], done: str) -> None:
     """In every namespace that a replay joins to this one, since any of them may come to send."""
-    from streams.namespace.relatives import family_of
-    from streams.namespace.trigger_ledger import Ledger
+    from ebbwatch.streams.store.relatives import family_of
+    from ebbwatch.streams.triggers.ledger import Ledger
 
     async def act(namespace: "Namespace") -> None:
         async with family_of(namespace, settings) as family:
@@ -63,8 +63,8 @@ def _change_lists(settings: Settings, hashes: "np.ndarray", change: Callable[...
 def _hashes(ids: list[str] | None, file: Path | None) -> "np.ndarray":
     import numpy as np
 
-    from models.events.text import Text
-    from streams.files.id_lists import read_ids
+    from ebbwatch.models.events.text import Text
+    from ebbwatch.streams.inputs.id_lists import read_ids
 
     if not (ids or file):
         raise InputError("give subscriber ids, or --file FILE")

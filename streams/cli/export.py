@@ -6,10 +6,10 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from streams.cli.live import in_namespace, wait_for_workers
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.cli.live import in_namespace, wait_for_workers
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -22,8 +22,8 @@ def export(
     timeout: Annotated[float, Option(metavar="S", min=0, help="Give up when workers do nothing for so long.")] = 120,
 ) -> None:
     """Wait until the workers have caught up, and write the files of `run`."""
-    from streams.namespace.export import export_results
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.commands.export import export_results
+    from ebbwatch.streams.store.namespace import Namespace
 
     async def write(namespace: Namespace) -> None:
         await wait_for_workers(namespace, timeout)

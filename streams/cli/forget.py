@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from streams.cli.arguments import require_subscriber_id
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.cli.arguments import require_subscriber_id
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -28,7 +28,7 @@ def forget(
     for subscriber in subscribers:
         require_subscriber_id(subscriber)
 
-    from streams.namespace.forgetting import forget_subscribers
+    from ebbwatch.streams.commands.forget import forget_subscribers
 
     lines = in_namespace(settings, lambda namespace: forget_subscribers(namespace, settings, subscribers, timeout))
     typer.echo("\n".join(lines))

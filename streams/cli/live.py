@@ -6,11 +6,11 @@ import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
-from models.errors import EbbwatchError
-from streams.settings import Settings
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.streams.settings import Settings
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 T = TypeVar("T")
 
@@ -18,7 +18,7 @@ _SAY_EVERY_SECONDS = 5
 
 
 def in_namespace(settings: Settings, action: Callable[["Namespace"], Awaitable[T]]) -> T:
-    from streams.namespace.namespace import existing_namespace
+    from ebbwatch.streams.store.namespace import existing_namespace
 
     async def act() -> T:
         async with existing_namespace(settings) as namespace:
@@ -29,7 +29,7 @@ def in_namespace(settings: Settings, action: Callable[["Namespace"], Awaitable[T
 
 async def wait_for_workers(namespace: "Namespace", patience_seconds: float) -> None:
     """Says what is left every few seconds, and gives up once the workers have done nothing for that long."""
-    from streams.namespace.progress import catch_up
+    from ebbwatch.streams.store.progress import catch_up
 
     said_at = moved_at = time.monotonic()
     position = None

@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from models.errors import InputError
-from models.rules import Rules
-from streams.cli.arguments import checked_as_of, day_option
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.inputs import InputOptions
-from streams.settings.kafka import KafkaOptions, TopicOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.rules import Rules
+from ebbwatch.streams.cli.arguments import checked_as_of, day_option
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import InputOptions
+from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
 
 app = new_app()
 
@@ -27,6 +27,6 @@ def load(
         raise InputError("there is nothing to do. Give --rentals FILE, --usage FILE or --as-of DAY.")
     day = checked_as_of(as_of)
 
-    from streams.namespace.load_files import load_files
+    from ebbwatch.streams.commands.load import load_files
 
     typer.echo("\n".join(asyncio.run(load_files(settings, day))))

@@ -7,8 +7,8 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from models.errors import EbbwatchError
-from models.printable import printable
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.printable import printable
 
 COMMANDS = {
     "demo": "Simulate an operator and run the main job on it.",
@@ -43,7 +43,7 @@ class LazyCommands(TyperGroup):
 
     def resolve_command(self, ctx: Any, args: list[str]) -> Any:
         name, _, rest = super().resolve_command(ctx, args)
-        module = import_module(f"streams.cli.{str(name).replace('-', '_')}")
+        module = import_module(f"ebbwatch.streams.cli.{str(name).replace('-', '_')}")
         return name, typer.main.get_command(module.app), rest
 
 

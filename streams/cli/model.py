@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument, Option
 
-from models.errors import EbbwatchError, InputError
-from models.events.kinds import Service
-from streams.cli.arguments import Json, print_found, services_of
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.errors import EbbwatchError, InputError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.cli.arguments import Json, print_found, services_of
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 app = new_app()
 
@@ -30,7 +30,7 @@ def model() -> None:
 @with_settings(KafkaOptions)
 def show(settings: Settings, json: Json = False) -> None:
     """Show each service's serving model, the one before, and how the last training ended."""
-    from streams.namespace.risk_models import RiskModels
+    from ebbwatch.streams.store.risk_models import RiskModels
 
     async def describe(namespace: "Namespace") -> dict[str, Any]:
         return {service.value: RiskModels(namespace, service).described() for service in Service}
@@ -44,8 +44,8 @@ def publish(
     settings: Settings, folder: Annotated[Path, Argument(metavar="DIR", help="What `train --out` wrote.")]
 ) -> None:
     """Make the workers score with a folder's models. They must follow the namespace's rules."""
-    from streams.files.risk_models import read_models
-    from streams.namespace.risk_models import RiskModels
+    from ebbwatch.streams.results.model_folder import read_models
+    from ebbwatch.streams.store.risk_models import RiskModels
 
     async def send(namespace: "Namespace") -> None:
         for service, found in read_models(folder, namespace.rules).items():
@@ -62,7 +62,7 @@ def rollback(
     service: Annotated[Service | None, Option(help="Needed where both services have a model.")] = None,
 ) -> None:
     """Go back to the model before. Workers do not train again until another month closes."""
-    from streams.namespace.risk_models import RiskModels
+    from ebbwatch.streams.store.risk_models import RiskModels
 
     async def go_back(namespace: "Namespace") -> None:
         asked = (RiskModels(namespace, each) for each in services_of(service))

@@ -10,8 +10,8 @@ import typer
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
-from models.options import FILE_ONLY
-from streams.settings import load_settings
+from ebbwatch.models.options import FILE_ONLY
+from ebbwatch.streams.settings import load_settings
 
 Command = Callable[..., None]
 

@@ -9,17 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Argument
 
-from models.errors import EbbwatchError
-from models.events.kinds import Service
-from streams.cli.arguments import Json, OneService, print_found, require_subscriber_id, services_of
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
-from streams.settings.serving import RedisOptions
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.cli.arguments import Json, OneService, print_found, require_subscriber_id, services_of
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.settings.serving import RedisOptions
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 app = new_app()
 
@@ -44,10 +44,10 @@ def profile(
 
 
 def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[dict[str, Any]]:
-    from streams.kafka.client import BrokerError
-    from streams.lookups.explanation import explained
-    from streams.lookups.finder import opened_finder
-    from streams.lookups.store import opened_store
+    from ebbwatch.streams.kafka.client import BrokerError
+    from ebbwatch.streams.serving.lookups.explanation import explained
+    from ebbwatch.streams.serving.lookups.finder import opened_finder
+    from ebbwatch.streams.serving.lookups.store import opened_store
 
     async def anywhere(namespace: "Namespace") -> list[dict[str, Any]]:
         async with opened_finder(settings, namespace, {}) as finder:

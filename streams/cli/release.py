@@ -2,11 +2,11 @@
 
 import typer
 
-from streams.cli.arguments import OneService, services_of
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.cli.arguments import OneService, services_of
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -15,9 +15,9 @@ app = new_app()
 @with_settings(KafkaOptions)
 def release(settings: Settings, service: OneService = None) -> None:
     """Accept what now holds the clock. Subscribers who were silent only in a hole may then be called churned."""
-    from streams.namespace import loading
-    from streams.namespace.namespace import Namespace
-    from streams.namespace.status import held_because
+    from ebbwatch.streams.store import loading
+    from ebbwatch.streams.store.counts import held_because
+    from ebbwatch.streams.store.namespace import Namespace
 
     services = services_of(service)
 

@@ -12,18 +12,18 @@ import typer
 from pydantic import BaseModel, create_model
 from typer import Option
 
-from models.errors import InputError
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from streams.cli.arguments import checked_as_of, day_option
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.logs import start_logging
-from streams.settings import Settings
-from streams.settings.inputs import KindOptions
-from streams.settings.kafka import NAMESPACE_PATTERN, KafkaOptions
-from streams.settings.worker import LogOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.streams.cli.arguments import checked_as_of, day_option
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.logs import start_logging
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import KindOptions
+from ebbwatch.streams.settings.kafka import NAMESPACE_PATTERN, KafkaOptions
+from ebbwatch.streams.settings.worker import LogOptions
 
 app = new_app()
 
@@ -60,12 +60,12 @@ def replay(
     day = checked_as_of(as_of)
     _log_only_trouble(settings)
 
-    from streams.files.folder import results_folder
-    from streams.namespace.namespace import Namespace
-    from streams.replay.plan import Plan
-    from streams.replay.rebuild import rebuild
-    from streams.replay.summary import FILES, summarise
-    from streams.replay.target import target_of
+    from ebbwatch.streams.commands.replay.plan import Plan
+    from ebbwatch.streams.commands.replay.rebuild import rebuild
+    from ebbwatch.streams.commands.replay.summary import FILES, summarise
+    from ebbwatch.streams.commands.replay.target import target_of
+    from ebbwatch.streams.results.folder import results_folder
+    from ebbwatch.streams.store.namespace import Namespace
 
     async def run(source: Namespace) -> list[str]:
         plan = Plan.of(source, settings, into, day, from_state)
@@ -84,6 +84,6 @@ def replay(
 
 def _log_only_trouble(settings: Settings) -> None:
     start_logging(LogOptions(log_level="warning", log_format=settings.log_format))
-    logging.getLogger("streams.worker.clock").disabled = True  # it would warn of the replay's own hold
+    logging.getLogger("ebbwatch.streams.worker.clock").disabled = True  # it would warn of the replay's own hold
     # With the broker gone, Faust's thread outlives the event loop and fails; the command has said why.
     threading.excepthook = lambda failure: logging.getLogger("faust").debug("%r", failure.exc_value)

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from models.errors import InputError
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from streams.cli.arguments import AsOf, checked_as_of
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.inputs import InputOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.streams.cli.arguments import AsOf, checked_as_of
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import InputOptions
 
 app = new_app()
 
@@ -32,7 +32,7 @@ def run(
         raise InputError("--model scores risk and --no-risk does not. Give only one of them.")
     day = checked_as_of(as_of)
 
-    from streams.files import job
+    from ebbwatch.streams.files import job
 
     risk = job.stored_risk(model, settings.rules) if model else job.no_risk if no_risk else job.fitted_risk
     typer.echo(job.run_job(settings, day, risk, out))

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from typer import Option
 
-from models.calendar import FIRST_DAY, SECONDS_A_DAY, date_of, day_at, day_of
-from models.errors import InputError
-from models.events.kinds import INPUT_NAMES, Service
-from models.simulation.scenario import Scenario
-from streams.cli.arguments import OneService, day_option, services_of
-from streams.cli.options import new_app, with_settings
-from streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka, in_simulated_namespace
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.calendar import FIRST_DAY, SECONDS_A_DAY, date_of, day_at, day_of
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.kinds import INPUT_NAMES, Service
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.streams.cli.arguments import OneService, day_option, services_of
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka, in_simulated_namespace
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 app = new_app()
 
@@ -69,8 +69,8 @@ def simulate(
         return _write_files(out, scenario, services, file_format)
 
     async def send(namespace: "Namespace", scenario: Scenario) -> None:
-        from models.simulation.feed import Feed
-        from streams.namespace.simulation import feed_namespace
+        from ebbwatch.models.simulation.feed import Feed
+        from ebbwatch.streams.commands.simulate.live import feed_namespace
 
         await feed_namespace(namespace, [Feed(each, scenario) for each in services], rate, seconds, typer.echo)
 
@@ -78,8 +78,8 @@ def simulate(
 
 
 def _write_files(out: Path, scenario: Scenario, services: list[Service], file_format: str) -> None:
-    from models.simulation.feed import Feed
-    from streams.formats.simulated import write_events
+    from ebbwatch.models.simulation.feed import Feed
+    from ebbwatch.streams.commands.simulate.files import write_events
 
     until = min(time.time(), (scenario.last_day + 1) * SECONDS_A_DAY)
     out.mkdir(parents=True, exist_ok=True)

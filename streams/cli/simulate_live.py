@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from models.errors import InputError
-from models.events.kinds import Service
-from models.simulation.scenario import Scenario
-from streams.settings import Settings
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.streams.settings import Settings
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 OWN_NAMESPACE = "ebbwatch-demo"
 DEFAULT_RATE = 10.0
@@ -43,8 +43,8 @@ def in_simulated_namespace(
     own = settings.model_copy(update={"namespace": context.params["namespace"] or OWN_NAMESPACE})
 
     async def act() -> None:
-        from streams.namespace.namespace import made_namespace
-        from streams.namespace.simulation import adopt_scenario
+        from ebbwatch.streams.commands.simulate.live import adopt_scenario
+        from ebbwatch.streams.store.namespace import made_namespace
 
         task = asyncio.current_task()
         assert task

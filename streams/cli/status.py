@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from streams.cli.arguments import Json, print_found
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.cli.triggers_text import holds_on_triggers
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.cli.arguments import Json, print_found
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.triggers_text import holds_on_triggers
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -19,7 +19,7 @@ _MOST_REASONS = 8
 @with_settings(KafkaOptions)
 def status(settings: Settings, json: Json = False) -> None:
     """Show each service's as-of day, why its clock is held, its lag and its counts."""
-    from streams.namespace.status import status_of
+    from ebbwatch.streams.serving.status import status_of
 
     print_found(in_namespace(settings, status_of), _lines, json=json)
 

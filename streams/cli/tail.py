@@ -5,10 +5,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -29,6 +29,6 @@ def tail(
     follow: Annotated[bool, Option(help="Wait for more.")] = True,
 ) -> None:
     """Print committed outputs as JSON lines: the last few of each partition, and then new ones as they come."""
-    from streams.namespace.tailing import print_outputs
+    from ebbwatch.streams.commands.tail import print_outputs
 
     in_namespace(settings, lambda namespace: print_outputs(namespace, topic, from_start=from_start, follow=follow))

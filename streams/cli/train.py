@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 from typer import Option
 
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from streams.cli.arguments import AsOf, checked_as_of
-from streams.cli.options import new_app, with_settings
-from streams.cli.train_live import train_on_namespace
-from streams.settings import Settings
-from streams.settings.inputs import InputOptions
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.streams.cli.arguments import AsOf, checked_as_of
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.train_live import train_on_namespace
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import InputOptions
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 app = new_app()
 
@@ -34,8 +34,8 @@ def train(
     if not (settings.rentals or settings.usage):
         return train_on_namespace(settings, day, out, stratify=stratify)
 
-    from streams.files.folder import results_folder
-    from streams.results import training
+    from ebbwatch.streams.results import training
+    from ebbwatch.streams.results.folder import results_folder
 
     with results_folder(out, training.TRAINING_FILES) as folder:
         services = training.findings_in_files(settings, day, folder)

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from models.errors import InputError
-from models.rules import Rules
-from streams.cli.live import in_namespace, wait_for_workers
-from streams.settings import Settings
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.rules import Rules
+from ebbwatch.streams.cli.live import in_namespace, wait_for_workers
+from ebbwatch.streams.settings import Settings
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
+    from ebbwatch.streams.store.namespace import Namespace
 
 _PATIENCE_SECONDS = 120
 
@@ -21,9 +21,9 @@ def train_on_namespace(settings: Settings, as_of: int | None, out: Path, *, stra
     if not settings.model_fields_set & {"broker", "namespace"}:
         raise InputError("there is nothing to train on. Give --rentals FILE or --usage FILE, or --broker HOST:PORT.")
 
-    from streams.namespace.risk_models import RiskModels
-    from streams.namespace.training import read_findings, train_into
-    from streams.results.write import REPORT
+    from ebbwatch.streams.commands.train import read_findings, train_into
+    from ebbwatch.streams.results.write import REPORT
+    from ebbwatch.streams.store.risk_models import RiskModels
 
     async def train(namespace: "Namespace") -> None:
         await wait_for_workers(namespace, _PATIENCE_SECONDS)

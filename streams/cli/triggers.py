@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer import Option
 
-from models.events.kinds import Service
-from models.triggers.options import TriggerOptions
-from streams.cli import do_not_contact
-from streams.cli.arguments import Json, OneService, checked_as_of, day_option, print_found, services_of
-from streams.cli.live import in_namespace
-from streams.cli.options import new_app, with_settings
-from streams.cli.triggers_text import holds_on_triggers, preview_lines, status_lines
-from streams.settings import Settings
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.streams.cli import do_not_contact
+from ebbwatch.streams.cli.arguments import Json, OneService, checked_as_of, day_option, print_found, services_of
+from ebbwatch.streams.cli.live import in_namespace
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.triggers_text import holds_on_triggers, preview_lines, status_lines
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
-    from streams.namespace.namespace import Namespace
-    from streams.namespace.triggers import Decision
+    from ebbwatch.streams.store.namespace import Namespace
+    from ebbwatch.streams.triggers.waves import Decision
 
 app = new_app()
 app.info.help = "Preview, pause, resume and approve retention triggers."
@@ -32,7 +32,7 @@ WaveDay = Annotated[datetime | None, day_option("That day's wave. Default: all t
 @with_settings(KafkaOptions)
 def status(settings: Settings, json: Json = False) -> None:
     """Show what holds triggers back, how many are pending, and how many subscribers came back."""
-    from streams.namespace.triggers import trigger_status
+    from ebbwatch.streams.triggers.waves import trigger_status
 
     async def look(namespace: "Namespace") -> dict[str, Any]:
         return trigger_status(namespace)
@@ -48,8 +48,8 @@ def preview(
     out: Annotated[Path | None, Option(metavar="FILE", help="Write the triggers as JSON lines.")] = None,
 ) -> None:
     """Show what the rules in your TOML file would send, and why not the rest. It sends nothing."""
-    from streams.namespace import trigger_preview
-    from streams.namespace.triggers import trigger_status
+    from ebbwatch.streams.triggers import preview as trigger_preview
+    from ebbwatch.streams.triggers.waves import trigger_status
 
     day = checked_as_of(as_of)
 
@@ -69,7 +69,7 @@ def preview(
 @with_settings(KafkaOptions)
 def pause(settings: Settings) -> None:
     """Hold new triggers back. Cancellations still go, and what stays recent and true goes on `resume`."""
-    from streams.namespace.triggers import PAUSED, sender_of
+    from ebbwatch.streams.triggers.waves import PAUSED, sender_of
 
     async def act(namespace: "Namespace") -> str:
         await namespace.control.put({PAUSED: True})
@@ -89,9 +89,9 @@ def resume(
     ] = False,
 ) -> None:
     """Let triggers go again. After a replay, take over from the old namespace, once that is paused."""
-    from streams.namespace import trigger_handover
+    from ebbwatch.streams.triggers import handover
 
-    action = trigger_handover.resume_without_source if without_source else trigger_handover.resume
+    action = handover.resume_without_source if without_source else handover.resume
     before = in_namespace(settings, lambda namespace: action(namespace, settings))
     taken = "" if before == settings.namespace else f" It has taken over from {before}, which sends no more."
     typer.echo(f"Triggers of {settings.namespace} are on.{taken}")
@@ -101,7 +101,7 @@ def resume(
 @with_settings(KafkaOptions)
 def approve(settings: Settings, service: OneService = None, day: WaveDay = None) -> None:
     """Let an unusually large wave go."""
-    from streams.namespace.triggers import approve_wave
+    from ebbwatch.streams.triggers.waves import approve_wave
 
     _decide(settings, service, day, approve_wave, "approved")
 
@@ -110,14 +110,14 @@ def approve(settings: Settings, service: OneService = None, day: WaveDay = None)
 @with_settings(KafkaOptions)
 def discard(settings: Settings, service: OneService = None, day: WaveDay = None) -> None:
     """Drop a wave for good. It starts no cool-down."""
-    from streams.namespace.triggers import discard_wave
+    from ebbwatch.streams.triggers.waves import discard_wave
 
     _decide(settings, service, day, discard_wave, "discarded")
 
 
 def _decide(settings: Settings, service: Service | None, day: datetime | None, decide: "Decision", done: str) -> None:
-    from models.calendar import date_of
-    from streams.namespace.triggers import pending_waves
+    from ebbwatch.models.calendar import date_of
+    from ebbwatch.streams.triggers.waves import pending_waves
 
     async def act(namespace: "Namespace") -> list[str]:
         lines = []

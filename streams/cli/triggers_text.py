@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from models.events.kinds import Service
-from models.triggers.options import TriggerOptions
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.options import TriggerOptions
 
 if TYPE_CHECKING:
-    from streams.namespace.trigger_preview import Preview
+    from ebbwatch.streams.triggers.preview import Preview
 
 
 def holds_on_triggers(status: dict[str, Any]) -> Iterator[str]:

@@ -4,17 +4,17 @@ import os
 import signal
 import sys
 
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from models.triggers.options import TriggerOptions
-from streams.cli.options import new_app, with_settings
-from streams.logs import start_logging
-from streams.settings import Settings
-from streams.settings.inputs import KindOptions
-from streams.settings.kafka import KafkaOptions, TopicOptions
-from streams.settings.serving import RedisOptions, WebOptions
-from streams.settings.worker import LogOptions, WorkerOptions
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.logs import start_logging
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.inputs import KindOptions
+from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
+from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
+from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
 app = new_app()
 
@@ -39,7 +39,7 @@ def worker(settings: Settings) -> None:
     for stop in (signal.SIGTERM, signal.SIGINT):
         signal.signal(stop, lambda *_: os._exit(0))  # nothing is begun yet
 
-    from streams.worker.process import work_until_stopped
+    from ebbwatch.streams.commands.worker import work_until_stopped
 
     status = work_until_stopped(settings)
     sys.stderr.flush()

@@ -7,7 +7,7 @@ from aiokafka import errors
 from aiokafka.protocol.admin import CreateTopicsRequest, DeleteRecordsRequest, DescribeConfigsRequest
 from aiokafka.protocol.offset import OffsetRequest
 
-from streams.kafka.client import REQUEST_SECONDS, Client, Partition, check
+from ebbwatch.streams.kafka.client import REQUEST_SECONDS, Client, Partition, check
 
 MOST_BATCH_BYTES = 1_000_000
 """Under a default broker's limit."""

@@ -12,10 +12,10 @@ from aiokafka.conn import AIOKafkaConnection, create_conn
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 from aiokafka.protocol.metadata import MetadataRequest
 
-from models.errors import EbbwatchError
-from streams.kafka.refusals import HANG_UP_SECONDS, hang_up, refusal
-from streams.kafka.security import connection_options
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.streams.kafka.refusals import HANG_UP_SECONDS, hang_up, refusal
+from ebbwatch.streams.kafka.security import connection_options
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 T = TypeVar("T")
 Address = tuple[str, int]

@@ -5,10 +5,10 @@ from collections.abc import AsyncIterator
 from aiokafka.errors import OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
 
-from models.errors import EbbwatchError
-from streams.formats.batch_reader import Records, read_batches
-from streams.kafka.admin import ends_of, starts_of
-from streams.kafka.client import BrokerError, Client, Partition
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.streams.kafka.admin import ends_of, starts_of
+from ebbwatch.streams.kafka.batch_reader import Records, read_batches
+from ebbwatch.streams.kafka.client import BrokerError, Client, Partition
 
 _READ_COMMITTED = 1
 

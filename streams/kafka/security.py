@@ -4,8 +4,8 @@ import logging
 import ssl
 from typing import Any
 
-from models.errors import InputError
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 logging.getLogger("aiokafka").addHandler(logging.NullHandler())  # else it prints for commands with no log
 

@@ -13,8 +13,8 @@ from aiokafka.protocol.transaction import (
     TxnOffsetCommitRequest,
 )
 
-from streams.formats.batch_writer import Batch, Producer
-from streams.kafka.client import (
+from ebbwatch.streams.kafka.batch_writer import Batch, Producer
+from ebbwatch.streams.kafka.client import (
     GROUP,
     REQUEST_SECONDS,
     TRANSACTION,

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from models.core.churn import Status
-from models.engine.engine import Engine
-from models.events.kinds import Service
-from models.genres.counts import EVERYONE
-from models.segments.description import describe
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.genres.counts import EVERYONE
+from ebbwatch.models.segments.description import describe
+from ebbwatch.models.state.churn import Status
 
 
 @dataclass

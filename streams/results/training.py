@@ -7,22 +7,22 @@ from typing import Any
 
 import orjson
 
-from models.calendar import date_of
-from models.core.history import History
-from models.engine.engine import Engine
-from models.errors import NotEnoughData
-from models.risk import RiskModel, fit_risk_model
-from models.risk.study.study import Subject, run_study
-from streams.files.job_findings import conclude
-from streams.files.job_intake import read_shards
-from streams.files.job_summary import remarks_on
-from streams.files.risk_models import MODEL_FILES, write_models
-from streams.report.page import write_report
-from streams.report.risk import risk_section
-from streams.report.section import section_of
-from streams.results.findings import Findings
-from streams.results.write import REJECTED, REPORT
-from streams.settings import Settings
+from ebbwatch.models.calendar import date_of
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.risk import RiskModel, fit_risk_model
+from ebbwatch.models.risk.study.study import Subject, run_study
+from ebbwatch.models.state.history import History
+from ebbwatch.streams.commands.run.learning import conclude
+from ebbwatch.streams.commands.run.reading import read_shards
+from ebbwatch.streams.commands.run.summary import remarks_on
+from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.model_folder import MODEL_FILES, write_models
+from ebbwatch.streams.results.report.page import write_report
+from ebbwatch.streams.results.report.risk import risk_section
+from ebbwatch.streams.results.report.section import section_of
+from ebbwatch.streams.results.write import REJECTED, REPORT
+from ebbwatch.streams.settings import Settings
 
 METRICS = "metrics.json"
 TRAINING_FILES = (*MODEL_FILES.values(), METRICS, REJECTED, REPORT)

@@ -7,15 +7,15 @@ from pathlib import Path
 import orjson
 import polars as pl
 
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.engine.outputs import Outputs
-from models.events.kinds import Service
-from models.rules import Rules
-from streams.formats.tables import write_csv
-from streams.report.page import write_report
-from streams.report.section import section_of
-from streams.results.findings import Findings
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.codecs.tables import write_csv
+from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.report.page import write_report
+from ebbwatch.streams.results.report.section import section_of
 
 OUTPUT_FILES = {
     "churn_alerts": "churn-alerts.jsonl",

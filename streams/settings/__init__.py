@@ -7,15 +7,15 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 
-from models.errors import InputError
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.options import SegmentOptions
-from models.triggers.options import TriggerOptions
-from streams.settings.inputs import InputOptions
-from streams.settings.kafka import KafkaOptions, TopicOptions
-from streams.settings.serving import RedisOptions, WebOptions
-from streams.settings.worker import LogOptions, WorkerOptions
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.streams.settings.inputs import InputOptions
+from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
+from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
+from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
 DEFAULT_FILE = Path("ebbwatch.toml")
 

@@ -6,7 +6,7 @@ import sys
 import orjson
 from pydantic import BaseModel, SecretStr
 
-from streams.settings import Settings
+from ebbwatch.streams.settings import Settings
 
 PYTHON = [sys.executable, "-P"]
 """Imports what this process imports, and nothing from the working folder."""

@@ -5,7 +5,7 @@ from urllib.parse import SplitResult, urlsplit
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
 
-from models.options import FILE_ONLY
+from ebbwatch.models.options import FILE_ONLY
 
 DEFAULT_WEB_PORT = 6066
 

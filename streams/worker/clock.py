@@ -5,16 +5,16 @@ import logging
 import time
 from typing import Any
 
-from models.calendar import date_of, day_at
-from models.clock.live import Feed, Verdict
-from models.core.churn import NO_DAY
-from streams.kafka.admin import committed_ends_of, ends_of
-from streams.kafka.client import Partition
-from streams.namespace import folders
-from streams.namespace.board import Entry
-from streams.namespace.loading import loads_are_running, unfinished_loads
-from streams.namespace.progress import as_of_day, feed_of, is_read, order_to_close
-from streams.worker.duty import Duty
+from ebbwatch.models.calendar import date_of, day_at
+from ebbwatch.models.clock.live import Feed, Verdict
+from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Entry
+from ebbwatch.streams.store.loading import loads_are_running, unfinished_loads
+from ebbwatch.streams.store.progress import as_of_day, feed_of, is_read, order_to_close
+from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _TICK_SECONDS = 0.05
 _FEED_SECONDS, _WALL_SECONDS = 0.5, 5  # how soon more events, and time alone, make the clock look again
 
 
-class Clock(Duty):
+class Clock(LeaderTask):
     _logged: tuple[int, list[str]] | None = None
 
     async def run(self) -> None:

@@ -15,15 +15,15 @@ from aiokafka.errors import KafkaError
 from faust.app import BootStrategy
 from faust.tables import TableManager
 
-from models.errors import EbbwatchError
-from models.events.kinds import Service
-from streams.kafka.client import REQUEST_SECONDS, BrokerError, Client, Partition
-from streams.worker.claim import Claim, Context, Fetch
-from streams.worker.claims import Claims
-from streams.worker.intake import Intake
-from streams.worker.leader import Leader
-from streams.worker.shard import ShardClaim
-from streams.worker.table import FAUST_LOG, ShardTable
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.kafka.client import REQUEST_SECONDS, BrokerError, Client, Partition
+from ebbwatch.streams.worker.intake import Intake
+from ebbwatch.streams.worker.leader import Leader
+from ebbwatch.streams.worker.shard import ShardTask
+from ebbwatch.streams.worker.table import FAUST_LOG, ShardTable
+from ebbwatch.streams.worker.task import Context, Fetch, PartitionTask
+from ebbwatch.streams.worker.task_manager import TaskManager
 
 log = logging.getLogger(__name__)
 
@@ -71,8 +71,8 @@ class App(faust.App):
             Table=ShardTable,
             loop=asyncio.get_running_loop(),
         )
-        self.context, self.claims = context, Claims(context, self._new_claim)
-        self._roles: dict[str, Callable[[Client, Partition], Claim]] = {
+        self.context, self.claims = context, TaskManager(context, self._new_claim)
+        self._roles: dict[str, Callable[[Client, Partition], PartitionTask]] = {
             namespace.topics.control: lambda client, partition: Leader(context, client, partition)
         }
         self.topics.add(self.topic(namespace.topics.control))
@@ -81,18 +81,18 @@ class App(faust.App):
             changelog = self.topic(namespace.topics.changelog(service))
             context.tables[service] = cast(ShardTable, self.Table(service.value, changelog_topic=changelog))
             self._add_agent(f"{service}-intake", namespace.input_topics(service), Intake, service)
-            self._add_agent(f"{service}-shard", [namespace.topics.routed(service)], ShardClaim, service)
+            self._add_agent(f"{service}-shard", [namespace.topics.routed(service)], ShardTask, service)
 
-    def _add_agent(self, name: str, topics: list[str], claim: type[Intake | ShardClaim], service: Service) -> None:
+    def _add_agent(self, name: str, topics: list[str], claim: type[Intake | ShardTask], service: Service) -> None:
         agent: Any = self.agent(self.topic(*topics), name=name, concurrency=_AGENT_CONCURRENCY)(handle_fetches)
 
-        def new_claim(client: Client, partition: Partition) -> Claim:
+        def new_claim(client: Client, partition: Partition) -> PartitionTask:
             channel = next(iter(agent._actors)).stream.channel  # which all of the agent's actors share
             return claim(self.context, client, partition, service, channel.put)
 
         self._roles |= dict.fromkeys(topics, new_claim)
 
-    def _new_claim(self, client: Client, partition: Partition) -> Claim:
+    def _new_claim(self, client: Client, partition: Partition) -> PartitionTask:
         return self._roles[partition.topic](client, partition)
 
     async def _on_partitions_revoked(self, revoked: Any) -> None:

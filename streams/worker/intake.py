@@ -9,23 +9,23 @@ from collections import Counter
 
 import numpy as np
 
-from models.clock.tally import Tally
-from models.errors import EbbwatchError
-from models.events.causes import Cause
-from streams.formats.batch_reader import Records
-from streams.formats.batch_writer import Batch
-from streams.kafka.admin import batch_limits
-from streams.kafka.client import Partition
-from streams.kafka.reader import OutOfRange, Reader
-from streams.kafka.writer import write
-from streams.namespace import folders
-from streams.namespace.dead_letters import dead_letter_batches
-from streams.namespace.erasure import ErasureFilter
-from streams.namespace.resending import not_resent
-from streams.namespace.routed import packed, spread
-from streams.namespace.topics import DEAD_LETTER_BYTES
-from streams.worker.claim import ReadingClaim
-from streams.worker.decoding import Decoder
+from ebbwatch.models.clock.tally import Tally
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.streams.inputs.decoding import Decoder
+from ebbwatch.streams.kafka.admin import batch_limits
+from ebbwatch.streams.kafka.batch_reader import Records
+from ebbwatch.streams.kafka.batch_writer import Batch
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.reader import OutOfRange, Reader
+from ebbwatch.streams.kafka.writer import write
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.dead_letters import dead_letter_batches
+from ebbwatch.streams.store.erasure import ErasureFilter
+from ebbwatch.streams.store.resending import not_resent
+from ebbwatch.streams.store.routed import packed, spread
+from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
+from ebbwatch.streams.worker.task import ReadingTask
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ _RELOAD = "Load the missing events again, and start once with --skip-lost-input.
 _REPLAY = "Rebuild into a new namespace with `ebbwatch replay`."
 
 
-class Intake(ReadingClaim):
+class Intake(ReadingTask):
     async def recover(self) -> None:
         namespace, topics = self.namespace, self.namespace.topics
         self._key = f"{folders.intakes(self.service)}/{self.partition}"

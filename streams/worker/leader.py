@@ -3,15 +3,15 @@
 import asyncio
 from typing import Any
 
-from models.events.kinds import Service
-from streams.tasks import alongside
-from streams.worker.claim import Claim
-from streams.worker.clock import Clock
-from streams.worker.learner import Learner
-from streams.worker.retrain import Retrainer
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.tasks import alongside
+from ebbwatch.streams.worker.clock import Clock
+from ebbwatch.streams.worker.learner import Learner
+from ebbwatch.streams.worker.retrain import Retrainer
+from ebbwatch.streams.worker.task import PartitionTask
 
 
-class Leader(Claim):
+class Leader(PartitionTask):
     async def recover(self) -> None:
         """All that a leader knows is on the boards."""
         self._committing = asyncio.Lock()

@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from models.core.lrfmp import FEATURES
-from models.errors import NotEnoughData
-from models.genres.counts import merge
-from models.genres.learner import learn_genres
-from models.genres.model import GenreModel
-from models.segments.learner import learn
-from models.segments.model import SegmentModel
-from streams.namespace import folders
-from streams.namespace.progress import last_order
-from streams.worker.duty import Duty
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.genres.counts import merge
+from ebbwatch.models.genres.learner import learn_genres
+from ebbwatch.models.genres.model import GenreModel
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.state.lrfmp import FEATURES
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.progress import last_order
+from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
 
 
-class Learner(Duty):
+class Learner(LeaderTask):
     async def run(self) -> None:
         folder, key = folders.samples(self.service), f"{folders.LEARNED}/{self.service}"
         learned_at, learned_from = None, None

@@ -3,60 +3,28 @@
 import asyncio
 import contextlib
 import logging
-import signal
-import sys
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
-import uvloop
-
-from models.errors import EbbwatchError
-from models.events.kinds import Service
-from streams.memory import keep_memory_trim, share_one_heap
-from streams.namespace.namespace import Namespace, made_namespace
-from streams.namespace.worker_settings import as_replayed, record_settings
-from streams.settings import Settings
-from streams.tasks import alongside
-from streams.web.server import serving
-from streams.worker.claim import Context
-from streams.worker.claims import Claims
-from streams.worker.decoding import Decoder
-from streams.worker.faust_app import App
-from streams.worker.warm_up import warm_up
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.inputs.decoding import Decoder
+from ebbwatch.streams.memory import keep_memory_trim
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.worker_settings import as_replayed, record_settings
+from ebbwatch.streams.tasks import alongside
+from ebbwatch.streams.worker.faust_app import App
+from ebbwatch.streams.worker.task import Context
+from ebbwatch.streams.worker.task_manager import TaskManager
+from ebbwatch.streams.worker.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 
-Beside = Callable[[Context, Claims], contextlib.AbstractAsyncContextManager[None]]
+Beside = Callable[[Context, TaskManager], contextlib.AbstractAsyncContextManager[None]]
 """What lasts from before a worker joins until it has left."""
 
 _DRAIN_SECONDS, _LEAVE_SECONDS = 6, 2
-
-
-def work_until_stopped(settings: Settings) -> int:
-    """Returns the exit status. Tasks and threads may be left over, so the caller must end the process."""
-    sys.setswitchinterval(0.0002)  # so that learning in a thread does not delay alerts
-    share_one_heap()
-    loop = uvloop.new_event_loop()
-    work = loop.create_task(_work(settings))
-    for stop in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(stop, lambda: work.cancelling() or work.cancel())
-    try:
-        loop.run_until_complete(work)
-    except asyncio.CancelledError:
-        log.info("stopped")
-    except EbbwatchError as error:
-        log.error("%s", error)
-        return error.exit_status
-    except Exception:
-        log.exception("the worker has failed")
-        return 1
-    return 0
-
-
-async def _work(settings: Settings) -> None:
-    async with made_namespace(settings) as namespace, running_worker(settings, namespace, serving):
-        await asyncio.Event().wait()
 
 
 @contextlib.asynccontextmanager

@@ -9,18 +9,18 @@ from weakref import WeakKeyDictionary
 
 import orjson
 
-from models.calendar import month_name
-from models.core.churn import NO_DAY
-from models.risk.fit import MIN_EVENTS, MIN_SUBSCRIBERS
-from streams.namespace import folders
-from streams.namespace.loading import unfinished_loads
-from streams.namespace.namespace import Namespace
-from streams.namespace.progress import Goal, as_of_day
-from streams.namespace.risk_models import Changes, RiskModels
-from streams.namespace.status import counts_of
-from streams.settings.environment import PYTHON, environment_with
-from streams.settings.kafka import KafkaOptions
-from streams.worker.duty import Duty
+from ebbwatch.models.calendar import month_name
+from ebbwatch.models.risk.fit import MIN_EVENTS, MIN_SUBSCRIBERS
+from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.streams.settings.environment import PYTHON, environment_with
+from ebbwatch.streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.counts import counts_of
+from ebbwatch.streams.store.loading import unfinished_loads
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.progress import Goal, as_of_day
+from ebbwatch.streams.store.risk_models import Changes, RiskModels
+from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ class TrainingFailed(Exception):
     pass
 
 
-class Retrainer(Duty):
+class Retrainer(LeaderTask):
     async def run(self) -> None:
         self._models = RiskModels(self.namespace, self.service)
         while self.settings.retrain:
@@ -93,7 +93,7 @@ class Retrainer(Duty):
 
     async def _train(self) -> dict[str, Any]:
         """The child ends when its standard input does, so it cannot outlive this worker."""
-        command = [*PYTHON, "-m", "streams.worker.retrain_child", self.namespace.name, self.service]
+        command = [*PYTHON, "-m", "ebbwatch.streams.worker.retrain_child", self.namespace.name, self.service]
         environment = environment_with(self.settings, KafkaOptions) | _ONE_THREAD
         with tempfile.TemporaryFile() as answer, tempfile.TemporaryFile() as errors:
             child = subprocess.Popen(

@@ -14,14 +14,14 @@ _NICENESS = 10
 
 async def train(name: str, service: str) -> dict[str, Any]:
     """The `month` that was judged, the `model` that should serve from now on if any, and the `reason`."""
-    from models.calendar import last_closed_month
-    from models.core.history import History
-    from models.errors import NotEnoughData
-    from models.events.kinds import Service
-    from models.risk import RiskModel, fit_risk_model, judge_successor
-    from streams.namespace.namespace import existing_namespace
-    from streams.namespace.risk_models import RiskModels, training_shards
-    from streams.settings import load_settings
+    from ebbwatch.models.calendar import last_closed_month
+    from ebbwatch.models.errors import NotEnoughData
+    from ebbwatch.models.events.kinds import Service
+    from ebbwatch.models.risk import RiskModel, fit_risk_model, judge_successor
+    from ebbwatch.models.state.history import History
+    from ebbwatch.streams.settings import load_settings
+    from ebbwatch.streams.store.namespace import existing_namespace
+    from ebbwatch.streams.store.risk_models import RiskModels, training_shards
 
     async with existing_namespace(load_settings(Path(os.devnull), {}), name) as namespace:
         models, rules = RiskModels(namespace, Service(service)), namespace.rules

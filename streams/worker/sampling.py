@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from models.core.churn import NO_DAY, Status
-from models.engine.engine import Engine
-from models.events.kinds import Service
-from models.genres.counts import count
-from streams.namespace import folders
-from streams.namespace.namespace import Namespace
-from streams.settings import Settings
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.genres.counts import count
+from ebbwatch.models.state.churn import NO_DAY, Status
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.namespace import Namespace
 
 SAMPLE_SIZE = 20_000
 """Subscribers, over all shards. Those with the lowest hashes are a uniform sample, and a steady one."""

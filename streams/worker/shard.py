@@ -6,22 +6,22 @@ import time
 from collections.abc import Iterable
 from typing import Any
 
-from models.calendar import day_at
-from models.engine.outputs import Outputs
-from streams.formats.batch_reader import Records
-from streams.formats.batch_writer import Batch
-from streams.kafka.admin import batch_limits, trim
-from streams.kafka.client import BrokerError, Partition
-from streams.kafka.reader import Reader
-from streams.namespace import folders
-from streams.namespace.outputs import output_batches
-from streams.namespace.routed import unseen_events
-from streams.namespace.topics import OUTPUT_NAMES
-from streams.worker.chores import do, is_brief
-from streams.worker.claim import Commit, ReadingClaim
-from streams.worker.orders import Follower
-from streams.worker.sampling import Sampler
-from streams.worker.triggers import TriggerDesk
+from ebbwatch.models.calendar import day_at
+from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.streams.kafka.admin import batch_limits, trim
+from ebbwatch.streams.kafka.batch_reader import Records
+from ebbwatch.streams.kafka.batch_writer import Batch
+from ebbwatch.streams.kafka.client import BrokerError, Partition
+from ebbwatch.streams.kafka.reader import Reader
+from ebbwatch.streams.scheduling import do, is_brief
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.outputs import output_batches
+from ebbwatch.streams.store.routed import unseen_events
+from ebbwatch.streams.store.topics import OUTPUT_NAMES
+from ebbwatch.streams.triggers.sender import TriggerSender
+from ebbwatch.streams.worker.directives import Follower
+from ebbwatch.streams.worker.sampling import Sampler
+from ebbwatch.streams.worker.task import Commit, ReadingTask
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ _TRIM_SECONDS = 10
 _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often, since alerts wait meanwhile
 
 
-class ShardClaim(ReadingClaim):
+class ShardTask(ReadingTask):
     async def recover(self) -> None:
         namespace, number, table = self.namespace, self.partition.number, self.context.tables[self.service]
         async with self.context.large_work:
@@ -41,7 +41,7 @@ class ShardClaim(ReadingClaim):
         self.reader = Reader(self.client, self.partition, self._notes.setdefault("offset", 0), _FETCH_BYTES)
         self._follower = Follower(namespace, self.service, number, self.state.journal)
         self._sampler = Sampler(namespace, self.service, number, self.engine, self.settings)
-        self._desk = TriggerDesk(namespace, self.service, self.partition, self.state.journal, self.settings)
+        self._desk = TriggerSender(namespace, self.service, self.partition, self.state.journal, self.settings)
         self.ending.callback(self._desk.let_go)
         outputs = await self.client.partitions_of(map(namespace.topics.named, OUTPUT_NAMES))
         self._outlets = {

@@ -9,14 +9,14 @@ from typing import Any
 
 import faust
 
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.engine.journal import Journal
-from models.events.kinds import Service
-from models.rules import Rules
-from streams.kafka.admin import ends_of
-from streams.kafka.client import Client, Partition
-from streams.namespace.changelog import Changelog
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.journal import Journal
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.kafka.admin import ends_of
+from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.store.changelog import Changelog
 
 FAUST_LOG = logging.getLogger("faust")  # else our subclasses would log Faust's chatter under our name
 

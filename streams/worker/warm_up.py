@@ -5,18 +5,18 @@ Kernels are then compiled or loaded, and no real event, rebalance or request has
 
 import gc
 
-from models.calendar import FIRST_DAY
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.events.check import check
-from models.events.kinds import Service
-from models.events.text import Text
-from models.genres.learner import settle_genres
-from models.genres.options import GenreOptions
-from models.rules import Rules
-from models.segments.learner import learn
-from models.segments.options import SegmentOptions
-from streams.formats.json_records import scan
+from ebbwatch.models.calendar import FIRST_DAY
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.check import check
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.genres.learner import settle_genres
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.codecs.json_records import scan
 
 
 def warm_up(rules: Rules) -> None:

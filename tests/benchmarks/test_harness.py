@@ -11,9 +11,9 @@ from benchmarks.feeds import TIDY, UNTIDY, Topic, send
 from benchmarks.measures.files import compare_profiles
 from benchmarks.peers.python.lighter_job import NEW, add
 from benchmarks.race import Result, Run
-from models.events.kinds import Service
-from models.simulation.feed import Feed
-from models.simulation.scenario import Scenario
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.scenario import Scenario
 
 
 def fold(records, service=Service.VOD):

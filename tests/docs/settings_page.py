@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from models.options import FILE_ONLY
-from streams.settings import Settings
+from ebbwatch.models.options import FILE_ONLY
+from ebbwatch.streams.settings import Settings
 
 PAGE = Path(__file__).resolve().parents[2] / "docs" / "settings.md"
 INTRODUCTION = """\

@@ -5,7 +5,7 @@ import time
 
 from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
 
-from streams.worker.faust_app import SESSION_SECONDS
+from ebbwatch.streams.worker.faust_app import SESSION_SECONDS
 from tests.support.live import eventually
 
 

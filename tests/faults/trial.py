@@ -8,11 +8,11 @@ from itertools import pairwise
 
 from confluent_kafka.admin import AdminClient
 
-from models.calendar import date_of, day_of
-from models.events.kinds import Service
-from models.simulation.feed import Feed
-from models.simulation.records import json_values
-from models.simulation.scenario import Scenario
+from ebbwatch.models.calendar import date_of, day_of
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.records import json_values
+from ebbwatch.models.simulation.scenario import Scenario
 from tests.support.live import Results, ebbwatch
 
 LAST_DAY = date(2025, 12, 31)

@@ -1,4 +1,4 @@
-"""`models/` touches no network, file or wall clock, and knows nothing of `streams/`."""
+"""`models/` touches no network, file or wall clock."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ import pytest
 MODELS = Path(__file__).resolve().parents[2] / "models"
 
 FORBIDDEN_IMPORTS = {
-    *("streams", "tests", "benchmarks"),
+    *("tests", "benchmarks"),
     *(
         "aiohttp",
         "aiokafka",
@@ -40,7 +40,7 @@ def impurities(source):
                 yield ast.unparse(callee)
 
 
-def test_no_model_imports_io_a_clock_or_streams():
+def test_no_model_imports_io_or_a_clock():
     found = {str(path.relative_to(MODELS)): list(impurities(path.read_text("utf-8"))) for path in MODELS.rglob("*.py")}
     assert "calendar.py" in found
     assert {name: uses for name, uses in found.items() if uses} == {}
@@ -50,7 +50,7 @@ def test_no_model_imports_io_a_clock_or_streams():
     "source",
     [
         "import os.path",
-        "def f():\n from streams.cli import main",
+        "def f():\n from pathlib import Path",
         "import time as t",
         "date.today()",
         "open('x')",

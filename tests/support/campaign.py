@@ -4,17 +4,17 @@ from datetime import datetime
 
 import numpy as np
 
-from models.calendar import day_of
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.engine.journal import Journal
-from models.events.kinds import Service
-from models.events.text import Text
-from models.rules import Rules
-from models.triggers.dispatch import send
-from models.triggers.options import TriggerOptions
-from models.triggers.records import RECENT_SECONDS
-from models.triggers.verdicts import Policy, Verdict, judge
+from ebbwatch.models.calendar import day_of
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.journal import Journal
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.dispatch import send
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.models.triggers.records import RECENT_SECONDS
+from ebbwatch.models.triggers.verdicts import Policy, Verdict, judge
 from tests.support.events import events_of, rows_of
 
 

@@ -2,10 +2,10 @@
 
 import json
 
-from models.events.check import check
-from models.events.kinds import Service
-from models.events.text import Text
-from streams.formats.json_records import scan
+from ebbwatch.models.events.check import check
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.json_records import scan
 
 ARRIVAL = 1.8e9
 

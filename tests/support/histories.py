@@ -6,13 +6,13 @@ from functools import cache
 import numpy as np
 import pyarrow as pa
 
-from models.calendar import LAST_DAY, SECONDS_A_DAY, day_of
-from models.core.shard import Shard
-from models.events.check import check
-from models.events.kinds import Service
-from models.events.text import Text
-from models.risk import fit_risk_model
-from models.rules import Rules
+from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY, day_of
+from ebbwatch.models.events.check import check
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.risk import fit_risk_model
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.shard import Shard
 
 RULES = Rules()
 

@@ -12,9 +12,9 @@ import polars as pl
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, Producer, TopicPartition
 from typer.testing import CliRunner
 
-from streams.cli.main import app
+from ebbwatch.streams.cli.main import app
 
-EBBWATCH = [sys.executable, "-m", "streams"]
+EBBWATCH = [sys.executable, "-m", "ebbwatch"]
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 from typer.testing import CliRunner
 
-from streams.cli.main import app
+from ebbwatch.streams.cli.main import app
 
 
 @dataclass

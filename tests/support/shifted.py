@@ -13,6 +13,6 @@ if __name__ == "__main__":
     real_time, shift = time.time, float(sys.argv.pop(1))
     time.time = lambda: real_time() + shift
 
-    from streams.__main__ import launch
+    from ebbwatch.__main__ import launch
 
     launch()

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_curve
 
-from models.risk.evaluation import auc_of
-from models.risk.study.person_months import PersonMonths
+from ebbwatch.models.risk.evaluation import auc_of
+from ebbwatch.models.risk.study.person_months import PersonMonths
 
 
 def best_threshold(scores: np.ndarray, churned: np.ndarray) -> float:

@@ -10,10 +10,10 @@ from lifelines import CoxTimeVaryingFitter
 from lifelines.exceptions import ConvergenceError
 from sklearn.decomposition import PCA
 
-from models.errors import NotEnoughData
-from models.risk.network import scaling_of, standardised
-from models.risk.study.confusion import best_threshold, confusion
-from models.risk.study.person_months import PersonMonths
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.risk.network import scaling_of, standardised
+from ebbwatch.models.risk.study.confusion import best_threshold, confusion
+from ebbwatch.models.risk.study.person_months import PersonMonths
 
 MOST_COMPONENTS = 20
 CHURNERS_A_COMPONENT = 5

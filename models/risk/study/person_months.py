@@ -4,8 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from models.calendar import last_closed_month, last_day_of
-from models.core.churn import (
+from ebbwatch.models.calendar import last_closed_month, last_day_of
+from ebbwatch.models.risk.features import recall
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.state.churn import (
     MONTH_SHIFT,
     ROW_SHIFT,
     TYPE_SHIFT,
@@ -15,11 +18,8 @@ from models.core.churn import (
     standing,
     used_in,
 )
-from models.core.history import History
-from models.core.lrfmp import lrfmp_of
-from models.risk.features import recall
-from models.rules import Rules
-from models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.state.history import History
+from ebbwatch.models.state.lrfmp import lrfmp_of
 
 
 @dataclass(frozen=True)

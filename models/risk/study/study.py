@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from models.core.history import History
-from models.errors import NotEnoughData
-from models.risk.fit import known_on
-from models.risk.sample import sample_of
-from models.risk.study.person_months import Lifetimes, PersonMonths, lifetimes_of, person_months
-from models.risk.study.survival import overall_curve, segment_curve
-from models.rules import Rules
-from models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.errors import NotEnoughData
+from ebbwatch.models.risk.fit import known_on
+from ebbwatch.models.risk.sample import sample_of
+from ebbwatch.models.risk.study.person_months import Lifetimes, PersonMonths, lifetimes_of, person_months
+from ebbwatch.models.risk.study.survival import overall_curve, segment_curve
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.state.history import History
 
 ALPHAS = (2, 3)
 MAX_SUBSCRIBERS = 20_000
@@ -88,9 +88,9 @@ def _models(rows: PersonMonths | None) -> dict[str, Any]:
     if (~train.churned).sum() < MIN_TRAINING_STAYS or test.churned.all():
         return {"why_not": "nearly everyone churns in their first month, so there is nothing to tell churners from"}
 
-    from models.risk.study.confusion import best_threshold, confusion
-    from models.risk.study.cox import cox_study
-    from models.risk.study.tree import tree_study
+    from ebbwatch.models.risk.study.confusion import best_threshold, confusion
+    from ebbwatch.models.risk.study.cox import cox_study
+    from ebbwatch.models.risk.study.tree import tree_study
 
     silence = best_threshold(train["days_since_use"], train.churned)
     return {

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from models.risk.study.person_months import Lifetimes, PersonMonths
+from ebbwatch.models.risk.study.person_months import Lifetimes, PersonMonths
 
 
 def overall_curve(lives: Lifetimes) -> dict[str, Any]:

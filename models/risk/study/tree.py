@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.tree import DecisionTreeClassifier
 
-from models.risk.study.confusion import confusion
-from models.risk.study.person_months import PersonMonths
+from ebbwatch.models.risk.study.confusion import confusion
+from ebbwatch.models.risk.study.person_months import PersonMonths
 
 FOLDS = 10
 CHURN_SHARE = 1 / 3

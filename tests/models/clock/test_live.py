@@ -2,12 +2,12 @@ from datetime import UTC, date, datetime
 
 import numpy as np
 
-from models.calendar import date_of, day_of
-from models.clock.live import Feed
-from models.clock.tally import Tally
-from models.core.churn import NO_DAY
-from models.events.batch import EVENT
-from models.events.kinds import Kind
+from ebbwatch.models.calendar import date_of, day_of
+from ebbwatch.models.clock.live import Feed
+from ebbwatch.models.clock.tally import Tally
+from ebbwatch.models.events.batch import EVENT
+from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.state.churn import NO_DAY
 
 LATER = datetime(2025, 6, 1, tzinfo=UTC).timestamp()
 

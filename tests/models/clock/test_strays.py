@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from models.clock.strays import last_real_day
+from ebbwatch.models.clock.strays import last_real_day
 
 
 @pytest.mark.parametrize(

@@ -10,15 +10,15 @@ from scipy.spatial.distance import cdist
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
-from models.clustering import pairs, search
-from models.clustering.budget import Budget, Exhausted
-from models.clustering.coloring import Coloring
-from models.clustering.diameter import min_diameter, solve
-from models.clustering.mip import solve_mip
-from models.clustering.polish import polish
-from models.clustering.space import Euclidean, Gower
-from models.clustering.starts import agreement, solve_kmeans
-from models.errors import InputError
+from ebbwatch.models.clustering import pairs, search
+from ebbwatch.models.clustering.budget import Budget, Exhausted
+from ebbwatch.models.clustering.coloring import Coloring
+from ebbwatch.models.clustering.diameter import min_diameter, solve
+from ebbwatch.models.clustering.mip import solve_mip
+from ebbwatch.models.clustering.polish import polish
+from ebbwatch.models.clustering.space import Euclidean, Gower
+from ebbwatch.models.clustering.starts import agreement, solve_kmeans
+from ebbwatch.models.errors import InputError
 
 CATEGORICAL = np.array([False, False, True, True])
 BUNDLED = [("iris", 3, 2.584570), ("wine", 3, 458.133209), ("breast_cancer", 2, 2377.956116)]
@@ -211,7 +211,7 @@ def test_the_model_refuses_a_large_table_and_names_the_other_method():
 
 
 def test_a_table_whose_diameter_cannot_be_measured_is_refused(monkeypatch):
-    monkeypatch.setattr("models.clustering.partition.MAX_MEASURING_WORK", 1e6)
+    monkeypatch.setattr("ebbwatch.models.clustering.partition.MAX_MEASURING_WORK", 1e6)
     rows = np.random.default_rng(0).random((60_000, 20))
     with pytest.raises(InputError, match="too many far pairs"):
         solve(Gower(rows, np.zeros(20, bool)), 2, Budget(0))

@@ -2,12 +2,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.clustering.account import account
-from models.clustering.attributes import Roles, attributes_of
-from models.clustering.budget import Budget
-from models.clustering.predictiveness import predictiveness
-from models.clustering.study import METHODS, study
-from models.errors import InputError
+from ebbwatch.models.clustering.account import account
+from ebbwatch.models.clustering.attributes import Roles, attributes_of
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.predictiveness import predictiveness
+from ebbwatch.models.clustering.study import METHODS, study
+from ebbwatch.models.errors import InputError
 
 ROWS = range(20)
 NUMBERS = [float(row) for row in ROWS]

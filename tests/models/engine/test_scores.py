@@ -3,13 +3,13 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from models.calendar import LAST_DAY, SECONDS_A_DAY
-from models.core.rewinding import rewound
-from models.engine.engine import Engine
-from models.engine.scores import REARM
-from models.events.check import check
-from models.events.kinds import Service
-from models.events.text import Text
+from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.scores import REARM
+from ebbwatch.models.events.check import check
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.state.rewinding import rewound
 from tests.support.histories import calls, day, operator_events, operator_model, shard_of
 
 BEFORE_THE_GAP = ("2022-12-10", "2023-01-10", "2023-02-10")

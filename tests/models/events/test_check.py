@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from models.calendar import date_of
-from models.events.causes import Cause
-from models.events.numbers import read_numbers
-from models.events.text import Text
-from models.events.times import UNREADABLE, read_times
+from ebbwatch.models.calendar import date_of
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.numbers import read_numbers
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.events.times import UNREADABLE, read_times
 from tests.support.events import ARRIVAL, checked
 
 GOOD = {"subscriber_id": "a", "time": "2024-03-01"}

@@ -8,12 +8,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlxtend.frequent_patterns import apriori, association_rules
 
-from models.errors import EbbwatchError
-from models.genres.counts import count, merge
-from models.genres.learner import learn_genres, settle_genres
-from models.genres.model import GenreModel
-from models.genres.options import GenreOptions
-from models.genres.rented import Rented
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.genres.counts import count, merge
+from ebbwatch.models.genres.learner import learn_genres, settle_genres
+from ebbwatch.models.genres.model import GenreModel
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.state.history import Rented
 from tests.support.data import public_log
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "genre-model-1.json"

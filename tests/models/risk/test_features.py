@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from models.calendar import MONTH_OF_DAY, last_day_of, month_name
-from models.core.churn import standing, used_in
-from models.events.kinds import Service
-from models.risk.examples import panel, scattered_looks
-from models.risk.features import in_play, observe
-from models.risk.periods import periods_of
-from models.risk.reasons import reasons_of
+from ebbwatch.models.calendar import MONTH_OF_DAY, last_day_of, month_name
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.risk.examples import panel, scattered_looks
+from ebbwatch.models.risk.features import in_play, observe
+from ebbwatch.models.risk.periods import periods_of
+from ebbwatch.models.risk.reasons import reasons_of
+from ebbwatch.models.state.churn import standing, used_in
 from tests.support.histories import CUT, END, RULES, calls, day, operator, operator_events, shard_of
 
 MONTH = int(MONTH_OF_DAY[CUT])

@@ -8,17 +8,17 @@ import lightgbm
 import numpy as np
 import pytest
 
-from models.calendar import LAST_DAY, last_day_of
-from models.core.churn import NO_DAY, standing
-from models.errors import EbbwatchError, InputError, NotEnoughData
-from models.events.kinds import Service
-from models.risk import RiskModel, fit_risk_model, judge_successor
-from models.risk.evaluation import auc_of
-from models.risk.features import in_play
-from models.risk.hazard import Hazard
-from models.risk.learners import forest_of
-from models.risk.periods import Periods
-from models.rules import Rules
+from ebbwatch.models.calendar import LAST_DAY, last_day_of
+from ebbwatch.models.errors import EbbwatchError, InputError, NotEnoughData
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.risk import RiskModel, fit_risk_model, judge_successor
+from ebbwatch.models.risk.evaluation import auc_of
+from ebbwatch.models.risk.features import in_play
+from ebbwatch.models.risk.hazard import Hazard
+from ebbwatch.models.risk.learners import forest_of
+from ebbwatch.models.risk.periods import Periods
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import NO_DAY, standing
 from tests.support.histories import (
     CUT,
     END,
@@ -122,7 +122,7 @@ def test_a_model_of_the_first_format_gives_its_scores_without_the_fitting_librar
     script = f"""
 import json, sys
 from tests.support.histories import *
-from models.risk import RiskModel
+from ebbwatch.models.risk import RiskModel
 history = shard_of(calls("a", "2023-01-10", "2023-02-20") + calls("b", "2023-03-16")).history()
 model = RiskModel.from_dict(json.load(open({str(FIXTURE)!r})))
 model.explain(history, RULES, CUT)

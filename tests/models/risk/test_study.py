@@ -8,13 +8,13 @@ from lifelines import CoxTimeVaryingFitter, KaplanMeierFitter
 from lifelines.exceptions import ConvergenceError
 from sklearn.tree import DecisionTreeClassifier
 
-from models.core.lrfmp import lrfmp_of
-from models.risk.study import cox, tree
-from models.risk.study.person_months import PersonMonths, lifetimes_of, person_months
-from models.risk.study.study import Subject, run_study
-from models.risk.study.survival import overall_curve
-from models.segments.learner import learn
-from models.segments.options import SegmentOptions
+from ebbwatch.models.risk.study import cox, tree
+from ebbwatch.models.risk.study.person_months import PersonMonths, lifetimes_of, person_months
+from ebbwatch.models.risk.study.study import Subject, run_study
+from ebbwatch.models.risk.study.survival import overall_curve
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.state.lrfmp import lrfmp_of
 from tests.support.histories import CUT, END, RULES, calls, day, operator, operator_events, shard_of
 
 

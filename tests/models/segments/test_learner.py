@@ -10,13 +10,13 @@ from pydantic import ValidationError
 from river.cluster import KMeans
 from scipy.spatial.distance import pdist
 
-from models.clustering.diameter import min_diameter
-from models.core.lrfmp import FEATURES
-from models.errors import EbbwatchError, NotEnoughData
-from models.segments.learner import learn
-from models.segments.model import SegmentModel
-from models.segments.naming import FAMILIES, built_in_names, family_of
-from models.segments.options import SegmentOptions
+from ebbwatch.models.clustering.diameter import min_diameter
+from ebbwatch.models.errors import EbbwatchError, NotEnoughData
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.naming import FAMILIES, built_in_names, family_of
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.state.lrfmp import FEATURES
 
 FIXTURE = Path(__file__).parents[2] / "fixtures" / "segment-model-1.json"
 KINDS = np.array([[600, 20, 90, 5, 8], [120, 30, 12, 2, 14], [600, 40, 15, 2, 60], [90, 400, 6, 2, 15]])

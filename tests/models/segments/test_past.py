@@ -2,13 +2,13 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from models.core.lrfmp import lrfmp_of
-from models.core.shard import Shard
-from models.events.check import check
-from models.events.kinds import Service
-from models.events.text import Text
-from models.rules import Rules
-from models.segments.past import lrfmp_on
+from ebbwatch.models.events.check import check
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.past import lrfmp_on
+from ebbwatch.models.state.lrfmp import lrfmp_of
+from ebbwatch.models.state.shard import Shard
 
 
 @pytest.mark.parametrize("window_days", [None, 40])

@@ -10,14 +10,14 @@ import polars as pl
 import pytest
 from sklearn.cluster import KMeans
 
-from models.calendar import day_of
-from models.events.kinds import Service
-from models.segments.kmeans import means_by_label
-from models.segments.learner import learn
-from models.segments.model import SegmentModel, eligible
-from models.segments.options import SegmentOptions
-from models.simulation.feed import Feed
-from models.simulation.scenario import Scenario
+from ebbwatch.models.calendar import day_of
+from ebbwatch.models.clustering.kmeans import means_by_label
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.model import SegmentModel, eligible
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.scenario import Scenario
 from tests.support.data import public_log
 
 LAST_DAY = day_of(date(2025, 12, 31))

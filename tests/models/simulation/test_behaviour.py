@@ -6,9 +6,9 @@ import pytest
 from mlxtend.frequent_patterns import apriori, association_rules
 from sklearn.cluster import KMeans
 
-from models.events.kinds import Service
-from models.simulation.feed import Feed
-from models.simulation.scenario import Scenario
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.scenario import Scenario
 
 LAST_DAY = 20_000
 DAY = pl.col("time").dt.epoch("d")

@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from models.calendar import SECONDS_A_DAY, date_of, day_of
-from models.events.kinds import FIELDS, Service
-from models.simulation.feed import CHUNK_ROWS, Feed
-from models.simulation.records import json_values, with_iso_times
-from models.simulation.scenario import Scenario
+from ebbwatch.models.calendar import SECONDS_A_DAY, date_of, day_of
+from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.simulation.feed import CHUNK_ROWS, Feed
+from ebbwatch.models.simulation.records import json_values, with_iso_times
+from ebbwatch.models.simulation.scenario import Scenario
 
 BASE = Scenario(day_of(date(2024, 12, 31)), subscribers=3000)
 END = (BASE.last_day + 1) * SECONDS_A_DAY

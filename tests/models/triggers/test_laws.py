@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from models.calendar import day_of
-from models.events.text import Text
-from models.triggers.brake import waves_of, with_sent
-from models.triggers.dispatch import is_held_out
-from models.triggers.options import TriggerOptions
-from streams.namespace.routed import shard_of_hashes
+from ebbwatch.models.calendar import day_of
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.triggers.brake import waves_of, with_sent
+from ebbwatch.models.triggers.dispatch import is_held_out
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.streams.store.routed import shard_of_hashes
 from tests.support.campaign import Campaign
 
 WHO, DAY = st.sampled_from("abc"), 86_400

@@ -4,13 +4,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from models.arrays import unpack
-from models.messages import Cancellation, Trigger
-from models.rules import Rules
-from models.segments.learner import learn
-from models.segments.options import SegmentOptions
-from models.triggers.records import INHERITED
-from models.triggers.verdicts import Verdict
+from ebbwatch.models.arrays import unpack
+from ebbwatch.models.messages import Cancellation, Trigger
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.triggers.records import INHERITED
+from ebbwatch.models.triggers.verdicts import Verdict
 from tests.support.campaign import Campaign
 from tests.support.events import events_of
 from tests.support.histories import day, operator_events, operator_model

@@ -8,7 +8,7 @@ from scipy.spatial.distance import pdist
 from sklearn.datasets import load_iris
 
 from benchmarks.clustering import profiles
-from streams.cli.main import main
+from ebbwatch.streams.cli.main import main
 
 
 @pytest.fixture

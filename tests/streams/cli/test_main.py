@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from streams.cli.main import COMMANDS, main
+from ebbwatch.streams.cli.main import COMMANDS, main
 
 
 @pytest.fixture

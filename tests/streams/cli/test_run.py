@@ -5,12 +5,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.errors import InputError
-from streams.files.job import fitted_risk
-from streams.files.job_intake import read_shards
-from streams.files.risk_models import write_models
-from streams.results.write import RESULT_FILES
-from streams.settings import Settings
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.commands.run.job import fitted_risk
+from ebbwatch.streams.commands.run.reading import read_shards
+from ebbwatch.streams.results.model_folder import write_models
+from ebbwatch.streams.results.write import RESULT_FILES
+from ebbwatch.streams.settings import Settings
 from tests.support.data import public_log
 from tests.support.runs import results_of
 

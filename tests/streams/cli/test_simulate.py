@@ -6,11 +6,11 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from models.simulation.records import csv_rows
+from ebbwatch.models.simulation.records import csv_rows
 
 
 def simulate(out, *options):
-    command = [sys.executable, "-m", "streams", "simulate", "--out", out, "--subscribers", "300", *options]
+    command = [sys.executable, "-m", "ebbwatch", "simulate", "--out", out, "--subscribers", "300", *options]
     return subprocess.run(command, capture_output=True, text=True)
 
 

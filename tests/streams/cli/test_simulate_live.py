@@ -7,7 +7,7 @@ from urllib.request import urlopen
 
 import pytest
 
-from models.errors import InputError
+from ebbwatch.models.errors import InputError
 from tests.support.live import EBBWATCH, Live, Worker, ebbwatch, eventually
 
 SMALL = ["--subscribers", 300, "--months", 6]

@@ -5,11 +5,11 @@ import pytest
 from typer.testing import CliRunner
 
 from benchmarks.risk import quality
-from models.calendar import date_of
-from models.errors import InputError, NotEnoughData
-from models.rules import Rules
-from streams.cli.main import app
-from streams.files.risk_models import read_models
+from ebbwatch.models.calendar import date_of
+from ebbwatch.models.errors import InputError, NotEnoughData
+from ebbwatch.models.rules import Rules
+from ebbwatch.streams.cli.main import app
+from ebbwatch.streams.results.model_folder import read_models
 from tests.support.browser import page  # noqa: F401
 from tests.support.data import public_log
 from tests.support.histories import CUT, operator_events

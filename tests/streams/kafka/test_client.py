@@ -2,9 +2,9 @@ import asyncio
 
 import pytest
 
-from streams.kafka.admin import batch_limits, ensure_topics
-from streams.kafka.client import BrokerError, Client
-from streams.settings.kafka import KafkaOptions
+from ebbwatch.streams.kafka.admin import batch_limits, ensure_topics
+from ebbwatch.streams.kafka.client import BrokerError, Client
+from ebbwatch.streams.settings.kafka import KafkaOptions
 
 
 def test_a_topic_that_the_broker_does_not_know_yet_is_waited_for_and_never_taken_as_empty(kafka, namespace):

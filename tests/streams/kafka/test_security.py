@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from models.errors import InputError
-from streams.kafka.client import BrokerError
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.kafka.client import BrokerError
 from tests.support.live import CHECKOUT, EBBWATCH, Live, Results, ebbwatch, eventually
 from tests.support.secure import KEY_PASSWORD, PASSWORD, USER, add_scram_user, secure_cluster
 

@@ -2,18 +2,18 @@ import numpy as np
 import polars as pl
 import pytest
 
-from models.core.shard import Shard
-from models.engine.engine import Engine
-from models.engine.outputs import Outputs
-from models.events.kinds import Service
-from models.simulation.feed import Feed
-from models.simulation.scenario import Scenario
-from streams.files.job_findings import conclude
-from streams.files.reading import open_inputs
-from streams.formats.simulated import write_events
-from streams.results.findings import Findings
-from streams.results.write import write_results
-from streams.settings import Settings
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.commands.run.learning import conclude
+from ebbwatch.streams.commands.simulate.files import write_events
+from ebbwatch.streams.inputs import open_inputs
+from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.write import write_results
+from ebbwatch.streams.settings import Settings
 from tests.support.runs import Results
 
 LAST_DAY = 20_000

@@ -8,8 +8,8 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from models.calendar import date_of
-from models.errors import EbbwatchError, InputError
+from ebbwatch.models.calendar import date_of
+from ebbwatch.models.errors import EbbwatchError, InputError
 from tests.support.histories import day, operator_events, operator_model
 from tests.support.live import Results, ebbwatch, eventually
 

@@ -1,0 +1,1 @@
+"""A streaming retention engine for pay-TV and prepaid operators."""

@@ -1,0 +1,53 @@
+"""The files of `run`, from the live system."""
+
+from pathlib import Path
+
+import polars as pl
+
+from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.inputs.rejects import COLUMNS, RejectedFile
+from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.folder import results_folder
+from ebbwatch.streams.results.write import OUTPUT_FILES, REJECTED, RESULT_FILES, write_results
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.changelog import read_engines
+from ebbwatch.streams.store.counts import held_because
+from ebbwatch.streams.store.dead_letters import read_dead_letters
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.outputs import read_outputs
+
+_LETTERS_AT_ONCE = 20_000
+
+
+async def export_results(namespace: Namespace, out: Path) -> list[Findings]:
+    """State comes from the changelogs, and outputs from their topics."""
+    with results_folder(out, RESULT_FILES) as folder:
+        services = [findings for service in Service if (findings := await _findings(namespace, service))]
+        outputs = Outputs.empty()._replace(
+            **{field: await read_outputs(namespace, field.replace("_", "-")) for field in OUTPUT_FILES}
+        )
+        write_results(folder, services, outputs)
+        await _write_rejected(namespace, folder / REJECTED)
+    return services
+
+
+async def _findings(namespace: Namespace, service: Service) -> Findings | None:
+    engines = await read_engines(namespace, service)
+    if not any(len(engine.shard) for engine in engines):
+        return None
+    findings = Findings(engines, remarks=[f"The clock is held: {why}." for why in held_because(namespace, service)])
+    if reason := namespace.progress.get(f"{folders.LEARNED}/{service}", {}).get("no_segments"):
+        findings.why_no_segments = reason
+    return findings
+
+
+async def _write_rejected(namespace: Namespace, path: Path) -> None:
+    """A few at a time: a feed under a wrong mapping leaves as many dead letters as it has events."""
+    file, rows, columns = RejectedFile(path), [], dict.fromkeys(COLUMNS, pl.String)
+    async for letter in read_dead_letters(namespace):
+        rows.append((*letter.origin, letter.headers.get("cause"), letter.text))
+        if len(rows) == _LETTERS_AT_ONCE:
+            file.append(pl.DataFrame(rows, columns, orient="row"))
+            rows.clear()
+    file.append(pl.DataFrame(rows, columns, orient="row"))

@@ -1,0 +1,94 @@
+"""What a replay is asked to do, and the checks that come before anything is made."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from ebbwatch.models.calendar import date_of, day_at
+from ebbwatch.models.errors import EbbwatchError, InputError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.streams.inputs.decoding import Decoder
+from ebbwatch.streams.kafka.admin import starts_of
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.progress import as_of_day
+from ebbwatch.streams.store.worker_settings import RECORDED, recorded_settings
+
+SOURCE, STARTS, SEEDED = (f"{folders.REPLAY}/{name}" for name in ("source", "starts", "seeded"))
+
+_SHAPING = {*Rules.model_fields, *RECORDED, "partitions"}
+_BAKED_INTO_STATE = ("timezone", "window_days", "partitions", "field", "kind")
+
+
+@dataclass(frozen=True)
+class Plan:
+    source: Namespace
+    settings: Settings  # the target's
+    as_of: int | None
+    from_state: bool
+
+    @staticmethod
+    def of(source: Namespace, given: Settings, into: str, as_of: int | None, from_state: bool) -> "Plan":
+        """What is not given is the source's."""
+        values = _shaping_of(source) | {name: getattr(given, name) for name in given.model_fields_set}
+        settings = Settings.model_validate(values | {"namespace": into, "retrain": False})
+        for service in Service:
+            Decoder(service, settings, settings.timezone)  # refuses a bad mapping
+        today = day_at(time.time(), settings.timezone)
+        if as_of is not None and as_of > today:
+            raise InputError(f"--as-of {date_of(as_of)} is in the future; a day can close only once it has ended")
+        return Plan(source, settings, as_of and min(as_of, today - 1), from_state)
+
+    @property
+    def asked(self) -> dict[str, Any]:
+        """A replay goes on only where all of this is the same."""
+        return self.settings.model_dump(mode="json", include=_SHAPING) | {"from_state": self.from_state}
+
+    @property
+    def starts(self) -> dict[str, int]:
+        """Where the input began, for the first namespace of the line."""
+        return self.source.control.get(STARTS) or self.source.manifest["starts"]
+
+    def day_to_close(self, service: Service) -> int:
+        """Without `--as-of`: the source's as-of day, or a close by hand that its workers have yet to see."""
+        if self.as_of is not None:
+            return self.as_of
+        seen = self.source.progress.get(f"{folders.CLOCKS}/{service}", {}).get("requests", [])
+        requests = self.source.control.values(folders.requests(service))
+        unseen = (request.get("close", NO_DAY) for name, request in requests.items() if name not in seen)
+        return max([as_of_day(self.source, service), *unseen])
+
+    def require_usable_state(self) -> None:
+        source, theirs, ours = self.source, _shaping_of(self.source), self.asked
+        if not source.has_rules:
+            raise InputError(f"--from-state: no worker has run on {source.name}, so it has no state")
+        for name in _BAKED_INTO_STATE:
+            if ours[name] != theirs.get(name, []):
+                raise InputError(
+                    f"--from-state cannot change {name}: the state of {source.name} was built with "
+                    f"{theirs.get(name, [])}. It can change alpha, max_beta and the segments."
+                )
+        closed = max(as_of_day(source, service) for service in Service)
+        if self.as_of is not None and self.as_of < closed:
+            raise InputError(f"--from-state cannot go back: {source.name} is closed through {date_of(closed)}")
+
+    async def require_whole_input(self) -> None:
+        """A subscriber whose early months are gone would get a wrong beta, and so wrong alerts."""
+        partitions = [each for service in Service for each in await self.source.input_partitions(service)]
+        starts = await starts_of(self.source.client, partitions)
+        gone = {each: start - self.starts.get(str(each), 0) for each, start in starts.items()}
+        if topics := sorted({each.topic for each, count in gone.items() if count > 0}):
+            raise EbbwatchError(
+                f"input has expired: Kafka has deleted the first {sum(gone.values()):,} records of "
+                f"{', '.join(topics)}. Give --from-state to start from the stored state, which is enough to "
+                "change alpha and max_beta, or --skip-lost-input to replay only what is left."
+            )
+
+
+def _shaping_of(namespace: Namespace) -> dict[str, Any]:
+    if not namespace.has_rules:
+        return {"partitions": namespace.manifest["partitions"]}
+    return recorded_settings(namespace) | namespace.rules.model_dump() | {"partitions": namespace.shards}

@@ -1,0 +1,96 @@
+"""The main job's first half: read each service's files into a shard, and find its as-of day."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ebbwatch.models.calendar import LAST_DAY
+from ebbwatch.models.clock.holes import Hole, find_holes
+from ebbwatch.models.clock.live import flows_by_kind
+from ebbwatch.models.clock.strays import last_real_day
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.kinds import Kind, Service
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.commands.progress_bar import progress_bar
+from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.memory import page_in
+from ebbwatch.streams.settings import Settings
+
+_CHUNKS_PAGED = 8
+
+
+@dataclass(frozen=True)
+class Intake:
+    """The shard holds the events through `as_of`, and has not been closed."""
+
+    shard: Shard
+    as_of: int
+    reader: Reader
+    counts: np.ndarray  # of good events, by kind and day
+    strays: dict[int, int]  # events by day
+
+    @property
+    def later(self) -> int:
+        """Events after the as-of day, strays included."""
+        return int(self.counts[:, self.as_of + 1 :].sum())
+
+    @property
+    def holes(self) -> list[Hole]:
+        flows = {f"the {name} feed": counts for name, counts in flows_by_kind(self.counts).items()}
+        return [] if self.reader.monthly else find_holes(flows, -1, self.as_of)
+
+
+def read_shards(
+    settings: Settings, as_of: int | None, rejected: Path | None = None, kind: type[Shard] = Shard
+) -> dict[Service, Intake]:
+    """One intake for each service that has files. Rejected rows go to the file `rejected`."""
+    if not settings.rentals and not settings.usage:
+        raise InputError("there is nothing to read. Give --rentals FILE, --usage FILE or both.")
+    with open_inputs(settings, settings.timezone, rejected) as readers:
+        return {service: _take_in(kind(service, settings.rules), reader, as_of) for service, reader in readers.items()}
+
+
+def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> Intake:
+    """Only the whole input shows that a date is a stray, so an input with strays is read twice."""
+    counts = _fold(shard, reader, LAST_DAY if as_of is None else as_of)
+    if as_of is not None:
+        return Intake(shard, as_of, reader, counts, {})
+    by_day = counts.sum(axis=0)
+    last = last_real_day(by_day)
+    if last < 0:
+        raise InputError(f"the {shard.service} files hold no events, so they set no as-of day. Give --as-of DAY.")
+    strays = {day: int(by_day[day]) for day in np.flatnonzero(by_day).tolist() if day > last}
+    if strays:
+        shard = type(shard)(shard.service, shard.rules)
+        _fold(shard, reader, last)
+    return Intake(shard, last, reader, counts, strays)
+
+
+def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
+    counts = np.zeros((len(Kind), LAST_DAY + 1), np.int64)
+    with progress_bar(f"Reading {shard.service}", reader.size) as reached, ThreadPoolExecutor(1) as pager:
+        for chunk in reader.chunks():
+            events = chunk.events
+            if _count(events.records, last_day, counts):
+                events = events.take(np.flatnonzero(events.records["day"] <= last_day))
+            is_first, logged = not len(shard), shard.log.count
+            shard.add(events, arrival_day=0)
+            if is_first:
+                shard.expect(1.1 * reader.size / max(chunk.position, 1))
+            pager.submit(page_in, shard.log.entries[shard.log.count :][: _CHUNKS_PAGED * (shard.log.count - logged)])
+            reached(chunk.position)
+    shard.log.drop_index()
+    return counts
+
+
+@kernel
+def _count(records: np.ndarray, last_day: int, counts: np.ndarray) -> int:
+    """Add the events to `counts`, by kind and day. Returns how many are after `last_day`."""
+    later = 0
+    for at in range(len(records)):
+        counts[records[at].kind, records[at].day] += 1
+        later += records[at].day > last_day
+    return later

@@ -1,0 +1,73 @@
+"""What `run` tells the person at the terminal."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ebbwatch.models.calendar import date_of
+from ebbwatch.models.clock.strays import STRAY_GAP_DAYS
+from ebbwatch.models.printable import printable
+from ebbwatch.models.segments.description import left_out_in_words
+from ebbwatch.streams.commands.run.reading import Intake
+from ebbwatch.streams.results.findings import Findings
+
+MOST_NAMED = 5
+
+
+def summary_of(intake: Intake, findings: Findings) -> str:
+    shard = intake.shard
+    statuses = ", ".join(f"{count:,} {status}" for status, count in findings.statuses.items() if count)
+    lines = [
+        *_first_few(intake.reader.notes),
+        f"{_many(intake.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
+        f"{_many(len(shard), 'subscriber')}{': ' * bool(statuses)}{statuses}.",
+        *_segments(findings),
+        *_risk(findings),
+        *findings.remarks,
+    ]
+    return "\n  ".join([f"{shard.service}, as of {date_of(intake.as_of)}", *map(printable, lines)])
+
+
+def remarks_on(intake: Intake) -> Iterator[str]:
+    """All that was left out or looks wrong. The report repeats these."""
+    if duplicates := intake.shard.duplicates:
+        yield f"Left out: {_many(duplicates, 'duplicate')} of a counted event."
+    for cause, count in intake.reader.rejected.most_common():
+        yield f"Rejected: {_many(count, 'row')}, where {cause} (see rejected.csv)."
+    if intake.strays:
+        days = ", ".join(_first_few([f"{date_of(day)} ({count:,})" for day, count in intake.strays.items()]))
+        yield f"Left out: {_many(intake.later, 'event')} with a stray date, long after all the rest: {days}."
+    elif intake.later:
+        yield f"Left out: {_many(intake.later, 'later event')}, after the as-of day."
+    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in intake.holes])
+    days_with_events = np.flatnonzero(intake.counts[:, : intake.as_of + 1].any(axis=0))
+    if len(days_with_events) and intake.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
+        yield f"Hole: there are no events from {date_of(days_with_events[-1] + 1)} to the as-of day."
+
+
+def _segments(findings: Findings) -> Iterator[str]:
+    found = findings.segments
+    if not found["k"]:
+        yield f"No segments: {findings.why_no_segments}."
+        return
+    yield f"{_many(found['k'], 'segment')}, leaving out {left_out_in_words(found['left_out'])}:"
+    width = len(f"{max(segment['size'] for segment in found['segments']):,}")
+    for segment in found["segments"]:
+        yield f"  {segment['size']:>{width},}  {segment['name']}"
+    yield from found["notes"]
+
+
+def _risk(findings: Findings) -> Iterator[str]:
+    if model := findings.engine.scores.model:
+        risk = findings.profiles["risk"]
+        high = (risk >= model.high_risk).sum()
+        yield f"Risk: {risk.count():,} scored; {high:,} are high, at {model.high_risk:.0%} or more."
+
+
+def _first_few(items: list[str]) -> list[str]:
+    rest = len(items) - MOST_NAMED
+    return [*items[:MOST_NAMED], f"and {rest:,} more"] if rest > 0 else items
+
+
+def _many(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

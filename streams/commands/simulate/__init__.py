@@ -1,0 +1,1 @@
+"""Writes a simulated operator to files, or feeds it to a namespace."""

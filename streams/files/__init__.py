@@ -1,1 +1,0 @@
-"""The main job on files: reading inputs and writing results."""

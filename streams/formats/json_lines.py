@@ -1,9 +1,0 @@
-"""Frames as JSON, one object a row."""
-
-import polars as pl
-
-from models.events.text import Text
-
-
-def json_rows(frame: pl.DataFrame) -> Text:
-    return Text.from_series(frame.to_struct().struct.json_encode())

@@ -1,0 +1,13 @@
+"""The one reader of users' files.
+
+`forms` cuts a file into cells, `layout` decides what each column means, `spelling` makes the cells
+plain, and the record rules that the topics obey do the rest. A service's events come from
+`open_inputs`, and any other table from `read_table`.
+"""
+
+from ebbwatch.streams.inputs.any_table import read_table
+from ebbwatch.streams.inputs.chunk import Chunk
+from ebbwatch.streams.inputs.reader import Reader, open_inputs
+from ebbwatch.streams.inputs.rendering import Records
+
+__all__ = ["Chunk", "Reader", "Records", "open_inputs", "read_table"]

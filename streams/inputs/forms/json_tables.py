@@ -1,0 +1,147 @@
+"""JSON Lines and JSON arrays, read by the scanner that reads the topics."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.compiled import kernel, load_byte
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, scan
+from ebbwatch.streams.inputs.forms.lines import lines_of
+from ebbwatch.streams.inputs.forms.stored import Stored, Window, windows
+from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, Block, Cells, Table
+
+SAMPLE_RECORDS = 1000
+_ARRAY = re.compile(rb"\s*+(?:(?://|#|```).*+\s*+)*+\[\s*(?:\{|\]\s*$)")
+_SPREAD_OBJECTS = re.compile(rb'\s*\{[ \t]*[\r\n]\s*"')
+_LINES = re.compile(rb'(?:[^\r\n]{0,4096}+(?:\r\n|\r|\n)){0,5}?[ \t\r\n]*+\{\s*"[^"\r\n]*"\s*:')
+_SCALAR_FIELDS = ("time", "event_id", "amount", "quantity")  # the scanner takes any text or number for these
+_NO_KEY = "\0"
+
+Records = Iterator[tuple[Window, Text, np.ndarray]]
+
+
+def json_table(stored: Stored, skip: int, head: bytes) -> Table | None:
+    if _ARRAY.match(head) or _SPREAD_OBJECTS.match(head):
+        return JsonItems(stored, skip)
+    return JsonLines(stored, skip) if _LINES.match(head) else None
+
+
+class JsonTable(Table):
+    open_ended = True
+
+    def __init__(self, stored: Stored, skip: int) -> None:
+        self.stored, self._skip = stored, skip
+        first = next((text for _, text, _ in self._records() if len(text)), Text.of([]))
+        objects = [_parsed(first[row]) for row in range(min(len(first), SAMPLE_RECORDS))]
+        keys = (key for record in objects for key in record if key.isprintable())
+        self.headers = [key for key in dict.fromkeys(keys) if len(key.encode()) <= MAX_NAME_BYTES]
+        self.sample = [[str(record.get(key) or "") for key in self.headers] for record in objects[:100]]
+
+    def _records(self) -> Records:
+        raise NotImplementedError
+
+    def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
+        service = Service.VOD if {"price", "genres"} & set(columns) else Service.PREPAID
+        keys = {field: columns.get(field, _NO_KEY) for field in FIELDS[service]}
+        others = [field for field in columns if field not in keys]
+        for window, records, lines in self._records():
+            found, causes = scan(records, service, keys)
+            texts = {field: found[field] for field in keys if field in columns}
+            for at in range(0, len(others), len(_SCALAR_FIELDS)):
+                stand_ins = dict(zip(_SCALAR_FIELDS, others[at:], strict=False))
+                names = dict.fromkeys(FIELDS[Service.PREPAID], _NO_KEY)
+                found, wrong = scan(records, Service.PREPAID, names | {a: columns[b] for a, b in stand_ins.items()})
+                texts |= {field: found[stand_in] for stand_in, field in stand_ins.items()}
+                if set(stand_ins.values()) & set(NUMBER_FIELDS):
+                    causes[(causes == 0) & (wrong != 0)] = Cause.BAD_QUANTITY
+            cells: Cells = {field: _emptied(text, causes != 0) for field, text in texts.items()}
+            yield Block(cells, lines, causes, partial(_originals, records), window.position)
+
+
+class JsonLines(JsonTable):
+    def _records(self) -> Records:
+        for window, text, lines in lines_of(self.stored, self._skip, 1):
+            odd = np.flatnonzero(text.data[text.starts] <= ord(" ")).tolist()
+            blank = [row for row in odd if text.starts[row] == text.ends[row] or text[row].isspace()]
+            kept = np.delete(np.arange(len(text)), blank)
+            yield window, text.take(kept), lines[kept]
+
+
+class JsonItems(JsonTable):
+    """Objects that may span lines or share one: the items of an array, or one after another."""
+
+    def _records(self) -> Records:
+        line, arrays = 1, 0
+        for window in windows(self.stored, self._skip):
+            starts, ends, lines = np.empty((3, window.size // 2 + 1), np.int64)
+            size = window.whole_lines() if window.last else window.size
+            count, window.used, line, arrays = _items(window.data, size, line, arrays, starts, ends, lines)
+            if window.last and (arrays or window.used < window.size):
+                raise InputError(f"{self.place(line)}: the JSON is cut short, or a bracket or quote is missing.")
+            yield window, Text(window.data, starts[:count], ends[:count]), lines[:count]
+
+
+def _parsed(record: bytes) -> dict[str, object]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(record), dict):
+            return value
+    return {}
+
+
+def _emptied(text: Text, unread: np.ndarray) -> Text:
+    return Text(text.data, text.starts, np.where(unread, text.starts, text.ends)) if unread.any() else text
+
+
+def _originals(records: Text, rows: np.ndarray) -> pl.Series:
+    return pl.Series([records[row].decode(errors="backslashreplace") for row in rows], dtype=pl.String)
+
+
+@kernel
+def _items(
+    data: np.ndarray,
+    size: int,
+    line: int,
+    arrays: int,
+    starts: np.ndarray,
+    ends: np.ndarray,
+    lines: np.ndarray,
+) -> tuple[int, int, int, int]:
+    """Find whole items by their brackets; the scanner judges what is inside.
+
+    Returns their count, the bytes used, the line there, and whether the outer array is open.
+    """
+    at, count = np.int64(0), np.int64(0)
+    while at < size and count < len(starts):
+        byte = load_byte(data, at)
+        if byte <= 32 or byte == 44 or byte == (93 if arrays else 91):  # blank, ",", the outer "]" or "["
+            at, line, arrays = at + 1, line + (byte == 10), arrays ^ (byte > 44)
+            continue
+        end, depth, breaks, quoted, whole = at, 0, 0, False, False
+        while end < size and not whole:
+            byte = load_byte(data, end)
+            if not quoted and depth == 0 and end > at and (byte == 44 or byte == 93 or byte == 10):
+                whole = True  # an item that is no object
+                break
+            breaks += byte == 10
+            end += 1 + (quoted and byte == 92)  # a backslash
+            if byte == 34:
+                quoted = not quoted
+            elif not quoted and byte | 32 == 123:  # "[", "{"
+                depth += 1
+            elif not quoted and byte | 32 == 125:  # "]", "}"
+                depth -= 1
+                whole = depth <= 0
+        if not whole:
+            break
+        starts[count], ends[count], lines[count] = at, end, line
+        at, count, line = end, count + 1, line + breaks
+    return count, at, line, arrays  # type: ignore[return-value]

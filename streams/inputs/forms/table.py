@@ -1,0 +1,93 @@
+"""What every form of file looks like to the rest of the reader."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.forms.stored import Stored
+
+Cells = dict[str, Text | np.ndarray]
+"""Columns by field. Only a column that the file stores as numbers may be an array."""
+
+HeaderScore = Callable[[list[str]], int]
+"""How many of a row's cells are headers that the caller knows."""
+
+NUMBER_FIELDS = ("price", "amount", "quantity", "calls", "sms", "data", "recharges", "recharge_amount")
+
+
+class Fault(IntEnum):
+    """Causes of rejection that only files have. They share one range of codes with `Cause`."""
+
+    FEW_CELLS = 100
+    MANY_CELLS = 101
+    OPEN_QUOTE = 102
+    TOTALS_ROW = 103
+    BAD_MONTH = 104
+    BAD_TOTAL = 105
+    BAD_RECHARGES = 106
+
+
+@dataclass
+class Block:
+    """Some successive rows. Blank ones are left out."""
+
+    cells: Cells
+    lines: np.ndarray
+    causes: np.ndarray  # not 0 where a row cannot be cut into cells, which then mean nothing
+    originals: Callable[[np.ndarray], pl.Series]  # the given rows, as the file has them
+    position: int  # bytes of the file read so far
+
+
+class Table:
+    """A file whose rows can be read any number of times."""
+
+    stored: Stored
+    headers: list[str]
+    sample: list[list[str]]  # the first rows
+    open_ended = False  # whether later rows may have columns that the first lack
+    decimal_point = True  # whether 1.234 is a fraction here, unless other numbers say otherwise
+
+    def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
+        """Read the column under each header in `columns`, and name it by its key."""
+        raise NotImplementedError
+
+    def survey(self, headers: list[str]) -> Iterator[pl.DataFrame]:
+        """The `line` and `text` of every filled cell under `headers`, to settle how they are spelled."""
+        for block in self.blocks({f"#{header}": header for header in headers}):
+            for text in (text_in(block.cells, field) for field in block.cells):
+                rows = np.flatnonzero((block.causes == 0) & (text.sizes() > 0))
+                yield pl.DataFrame({"line": block.lines[rows], "text": text.take(rows).to_series()})
+
+    def sampled(self, header: str) -> list[str]:
+        index = self.headers.index(header)
+        return [row[index] for row in self.sample if index < len(row) and row[index]]
+
+    def place(self, line: int) -> str:
+        return f"{self.stored.name}, line {line}"
+
+
+def text_in(cells: Cells, field: str) -> Text:
+    text = cells[field]
+    assert isinstance(text, Text)
+    return text
+
+
+def labels(cells: list[str]) -> list[str]:
+    """A header row's cells as distinct names."""
+    names: dict[str, None] = {}
+    for number, cell in enumerate(cells, 1):
+        name = cell or f"column {number}"
+        while name in names:
+            name = f"{name} ({number})"
+        names[name] = None
+    return list(names)
+
+
+def unnumbered(label: str) -> str:
+    """The header as the file has it, where `labels` has told it from an equal one."""
+    return re.sub(r" \(\d+\)$", "", label)

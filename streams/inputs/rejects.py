@@ -1,0 +1,90 @@
+"""Rows that cannot be counted: why, how many, and where they are written."""
+
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.streams.codecs.tables import write_csv
+from ebbwatch.streams.inputs.forms.table import Block, Fault, Table
+from ebbwatch.streams.inputs.spelling.cells import TOTALS_WORD, shown
+from ebbwatch.streams.inputs.totals import MAX_RECHARGES
+
+COLUMNS = {"file": pl.String, "line": pl.Int64, "cause": pl.String, "row": pl.String}
+
+MESSAGES: dict[int, str] = {
+    **{cause: cause.message for cause in Cause},
+    Cause.BAD_TIME: "time is unreadable: not a real date in a known spelling",
+    Fault.FEW_CELLS: "the row has fewer cells than the header, or is cut short",
+    Fault.MANY_CELLS: "the row has more cells than the header",
+    Fault.OPEN_QUOTE: "a quote in the row is never closed",
+    Fault.TOTALS_ROW: "a totals row, not an event",
+    Fault.BAD_MONTH: "month is missing or unreadable",
+    Fault.BAD_TOTAL: "a monthly total is negative or not a number",
+    Fault.BAD_RECHARGES: f"recharges is not a whole number up to {MAX_RECHARGES}",
+}
+_REMEDIES = {
+    MESSAGES[Cause.NO_ID]: "Name the right column with --column subscriber_id=HEADER.",
+    MESSAGES[Cause.NO_TIME]: "Name the right column with --column time=HEADER.",
+    MESSAGES[Cause.BAD_TIME]: "Write dates as 2024-03-31, or check --column time=HEADER and --date-order.",
+    MESSAGES[Cause.BAD_KIND]: "Map your words with --kind WORD=KIND, as in --kind voice=call.",
+    MESSAGES[Fault.FEW_CELLS]: "Check --delimiter.",
+    MESSAGES[Fault.MANY_CELLS]: "Quote the cells that hold the delimiter, or check --delimiter.",
+}
+_MAY_BE_TOTALS = [Cause.NO_ID, Cause.NO_TIME, Cause.BAD_TIME, Fault.BAD_MONTH, Fault.FEW_CELLS]
+
+
+def rejects_of(table: Table, block: Block, causes: np.ndarray) -> pl.DataFrame | None:
+    if not causes.any():
+        return None
+    rows = np.flatnonzero(causes)
+    originals, codes = block.originals(rows), causes[rows]
+    codes[originals.str.contains(TOTALS_WORD).to_numpy() & np.isin(codes, _MAY_BE_TOTALS)] = Fault.TOTALS_ROW
+    messages = pl.Series(codes).replace_strict({int(code): text for code, text in MESSAGES.items()})
+    files = pl.repeat(table.stored.name, len(rows), eager=True)
+    return pl.DataFrame(dict(zip(COLUMNS, (files, block.lines[rows], messages, originals), strict=True)), COLUMNS)
+
+
+class Tally:
+    """The rows of one file, and its rejects by cause."""
+
+    def __init__(self) -> None:
+        self.rows = 0
+        self.rejected: Counter[str] = Counter()
+        self._examples: dict[str, tuple[int, str]] = {}
+
+    def add(self, rows: int, rejects: pl.DataFrame | None) -> None:
+        self.rows += rows
+        if rejects is not None:
+            by_cause = rejects.group_by("cause", maintain_order=True).agg(pl.len(), pl.first("line", "row"))
+            for cause, count, line, row in by_cause.iter_rows():
+                self.rejected[cause] += count
+                self._examples.setdefault(cause, (line, row))
+
+    def require_mostly_good(self, name: str) -> None:
+        failures = self.rejected.copy()
+        rows = self.rows - failures.pop(MESSAGES[Fault.TOTALS_ROW], 0)
+        if 2 * failures.total() > rows:
+            [(cause, count)] = failures.most_common(1)
+            line, row = self._examples[cause]
+            raise InputError(
+                f"{name}: {failures.total():,} of {rows:,} rows are rejected. The leading cause, in "
+                f"{count:,}: {cause} (first on line {line}: {shown(row)}). {_REMEDIES.get(cause, '')}".strip()
+            )
+
+
+class RejectedFile:
+    """`rejected.csv`, written as the rejects are found. With no path, they are only counted."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._path = path
+        if path:
+            write_csv(pl.DataFrame(schema=COLUMNS), path)
+
+    def append(self, rejects: pl.DataFrame | None) -> None:
+        if self._path and rejects is not None:
+            with self._path.open("ab") as file:
+                write_csv(rejects, file, header=False)

@@ -1,0 +1,32 @@
+"""Small tools for columns of text."""
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.events.text import Text
+
+BLANK_WORDS = ("na", "n/a", "null", "none", "\\n")
+"""How databases and statistics packages write an absent value, in lower case."""
+
+TOTALS_WORD = r"(?i)^\W*(?:(?:grand|sub)[ -]?)?(?:totals?|totale|totaal|sum|summe|gesamt|toplam)\b"
+
+
+def text_of(cells: pl.Series) -> Text:
+    return Text.from_arrow(cells.fill_null("").to_arrow())
+
+
+def patched(text: Text, rows: np.ndarray, new: Text) -> Text:
+    """`text` with `new` in place of those rows."""
+    starts, ends = text.starts.copy(), text.ends.copy()
+    starts[rows], ends[rows] = new.starts + len(text.data), new.ends + len(text.data)
+    return Text(np.concatenate([text.data, new.data]), starts, ends)
+
+
+def bytes_at(text: Text, places: np.ndarray) -> np.ndarray:
+    """A quick look at one byte of each cell. In a cell that is too short, it sees a neighbour's."""
+    return text.data.take(places, mode="clip") if len(text.data) else np.zeros(len(places), np.uint8)
+
+
+def shown(value: str) -> str:
+    """A user's text, made safe and short for a message."""
+    return repr(value if len(value) <= 60 else value[:60] + "…")

@@ -1,0 +1,88 @@
+"""Ids stay text, except where a program has saved them as floating-point numbers."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.compiled import kernel, load_byte
+from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.numbering import distinct
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.forms.table import Block, Table
+from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS, bytes_at, patched, shown, text_of
+
+POINTED = r"^(0|[1-9]\d*)[.,]00?$"
+RUINED = r"^\d(?:(?:[.,]\d+)?[eE]\+\d\d|\.\d+[eE]\d\d?)$"
+_EXACT_BELOW = 2**53
+_NO_EVENT_ID = (*BLANK_WORDS, "nan", "-")
+_POINT, _COMMA, _PLUS, _A = b".,+a"
+
+
+class Ids:
+    def __init__(self, table: Table, header: str) -> None:
+        self._table, self._header = table, header
+
+    def read(self, text: Text, block: Block) -> Text:
+        """Take `17850.0` as `17850` in a column of such, and refuse ids that have lost digits."""
+        rows = _odd_rows(text)
+        rows = rows[block.causes[rows] == 0]
+        if not len(rows):
+            return text
+        codes, spellings = distinct(text.take(rows))
+        cells = spellings.to_series()
+        digits = cells.str.extract(POINTED)
+        ruined = cells.str.contains(RUINED) | (digits.cast(pl.Float64) >= _EXACT_BELOW).fill_null(False)
+        if ruined.any():
+            at = ruined.arg_true()[0]
+            place = self._table.place(block.lines[rows[np.argmax(codes == at)]])
+            raise InputError(
+                f"{place}: {shown(self._header)} holds {shown(cells[at])}, an id that a spreadsheet has "
+                "rounded, so different ids would merge. Export that column as text."
+            )
+        whole = digits.fill_null(cells.replace(["nan", "NaN"], ""))
+        if whole.equals(cells) or not self._saved_as_floats:
+            return text
+        return patched(text, rows, text_of(whole).take(codes))
+
+    @cached_property
+    def _saved_as_floats(self) -> bool:
+        """Whether all the ids are whole numbers, or most are pointed and none is a fraction."""
+        pointed = whole = count = 0
+        for cells in self._table.survey([self._header]):
+            ids = cells["text"]
+            is_pointed = ids.str.contains(POINTED)
+            if ids.filter(~is_pointed).str.contains(r"^\d+\.\d+$").any():
+                return False
+            pointed, count = pointed + int(is_pointed.sum()), count + len(ids)
+            whole += int(ids.str.contains(r"^(?:[1-9]\d*|nan|NaN)$").sum())
+        return 2 * pointed > count or (pointed > 0 and pointed + whole == count)
+
+
+def _odd_rows(text: Text) -> np.ndarray:
+    """Those that three bytes show may be floats: 17850.0, 17850,00, 1.03e19, 1E+19 or nan."""
+    odd = np.zeros(len(text), bool)
+    _mark_odd(*text.spans, odd)
+    return np.flatnonzero(odd)
+
+
+@kernel
+def _mark_odd(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, odd: np.ndarray) -> None:
+    for i in range(len(odd)):
+        if ends[i] - starts[i] > 2:
+            second = load_byte(data, starts[i] + 1)
+            third_last, second_last = load_byte(data, ends[i] - 3), load_byte(data, ends[i] - 2)
+            marked = third_last in (_POINT, _COMMA, _PLUS) or second_last in (_POINT, _COMMA)
+            odd[i] = marked or second == _POINT or second == second_last == _A
+
+
+def given_event_ids(text: Text) -> Text:
+    """Taken as an id, `NULL` would make all of a subscriber's events one."""
+    rows = np.flatnonzero(text.sizes() <= 4)
+    rows = rows[np.isin(bytes_at(text, text.starts[rows]), list(b"nN\\-"))]
+    if not len(rows):
+        return text
+    rows = rows[text.take(rows).to_series().str.to_lowercase().is_in(_NO_EVENT_ID).to_numpy()]
+    ends = text.ends.copy()
+    ends[rows] = text.starts[rows]
+    return Text(text.data, text.starts, ends)

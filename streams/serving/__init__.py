@@ -1,0 +1,1 @@
+"""Answers questions about a live namespace: look-ups, Redis, the web port and `status`."""

@@ -1,0 +1,121 @@
+"""Answers from the nearest current source: this worker, the shard's owner, Redis, or the changelog."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import aiohttp
+
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.serving.lookups.explanation import explained
+from ebbwatch.streams.serving.lookups.local import read_committed
+from ebbwatch.streams.serving.lookups.owners import incarnation, owner_url
+from ebbwatch.streams.serving.lookups.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
+from ebbwatch.streams.serving.lookups.store import RedisDown, Store, opened_store
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.changelog import read_engine
+from ebbwatch.streams.store.erasure import erased_at, erasures_of
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.routed import shard_of
+
+if TYPE_CHECKING:
+    from ebbwatch.streams.worker.table import ShardState
+
+Tables = Mapping[Service, Mapping[int, "ShardState"]]
+
+_OWNER_TIMEOUT = aiohttp.ClientTimeout(total=3, sock_connect=1)
+_ANSWERS: dict[str, Callable[[Engine, Any], list[Profile]]] = {
+    "id": profiles_with_id,
+    "limit": riskiest_profiles,
+}
+
+
+class Question(NamedTuple):
+    """For the profile with an `id`, or for a `limit` of the riskiest. An owner gets it as a query."""
+
+    name: str
+    value: str | int
+
+    def answer(self, engine: Engine) -> list[Profile]:
+        return _ANSWERS[self.name](engine, self.value)
+
+
+class Finder:
+    def __init__(self, namespace: Namespace, tables: Tables, http: aiohttp.ClientSession, store: Store | None) -> None:
+        self.store, self._namespace, self._tables, self._http = store, namespace, tables, http
+        self._restoring = asyncio.Lock()  # one copy of a shard in memory at a time
+
+    async def profiles(self, subscriber: str, services: Iterable[Service]) -> list[Profile]:
+        """One for each service that knows the id."""
+        found = await asyncio.gather(*(self._profile(service, subscriber) for service in services))
+        return [explained(profile) for profiles in found for profile in profiles]
+
+    async def riskiest(self, count: int, services: Iterable[Service]) -> list[Profile]:
+        found = await asyncio.gather(*(self._riskiest(service, count) for service in services))
+        return by_falling_risk([profile for profiles in found for profile in profiles])[:count]
+
+    async def from_memory(self, service: Service, shard: int, question: Question) -> list[Profile] | None:
+        """Like the other sources, it gives None where it cannot tell."""
+        if state := self._tables.get(service, {}).get(shard):
+            with suppress(TimeoutError):
+                return await read_committed(state, question.answer)
+        return None
+
+    async def _profile(self, service: Service, subscriber: str) -> list[Profile]:
+        name, question = Text.of([subscriber]), Question("id", subscriber)
+        shard = int(shard_of(name, self._namespace.shards)[0])
+        if (found := await self._from_workers(service, shard, question)) is not None:
+            return found
+        if self.store and erased_at(self._namespace, int(name.hashes()[0])) < 0:
+            with suppress(RedisDown):
+                if await self.store.is_current(service, [shard], incarnation(self._namespace)):
+                    return await self.store.profiles(service, [subscriber])
+        return await self._from_changelog(service, shard, question)
+
+    async def _riskiest(self, service: Service, count: int) -> list[Profile]:
+        if not self._namespace.control.get(f"{folders.orders(service)}/risk"):
+            return []
+        shards, question = range(self._namespace.shards), Question("limit", count)
+        answers = await asyncio.gather(*(self._from_workers(service, shard, question) for shard in shards))
+        if self.store and None in answers:
+            with suppress(RedisDown):
+                if await self.store.is_current(service, shards, incarnation(self._namespace)):
+                    return await self.store.riskiest(service, count)
+        found = []
+        for shard, answer in enumerate(answers):
+            found += await self._from_changelog(service, shard, question) if answer is None else answer
+        return found
+
+    async def _from_workers(self, service: Service, shard: int, question: Question) -> list[Profile] | None:
+        """An owner answers from its memory or not at all, so no question is passed on twice."""
+        if shard in self._tables.get(service, {}):
+            return await self.from_memory(service, shard, question)
+        if url := owner_url(self._namespace, service, shard):
+            query = {question.name: question.value, "made": incarnation(self._namespace)}
+            with suppress(aiohttp.ClientError, TimeoutError, ValueError):
+                path = f"{url}/api/shards/{service}/{shard}"
+                async with self._http.get(path, params=query, allow_redirects=False) as response:
+                    return await response.json() if response.status == 200 else None
+        return None
+
+    async def _from_changelog(self, service: Service, shard: int, question: Question) -> list[Profile]:
+        async with self._restoring:
+            if (engine := await read_engine(self._namespace, service, shard)) is None:
+                return []
+            await asyncio.to_thread(engine.forget, erasures_of(self._namespace))
+            return await asyncio.to_thread(question.answer, engine)
+
+
+@asynccontextmanager
+async def opened_finder(settings: Settings, namespace: Namespace, tables: Tables) -> AsyncIterator[Finder]:
+    token = settings.web_token
+    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
+    async with (
+        opened_store(settings) as store,
+        aiohttp.ClientSession(headers=headers, timeout=_OWNER_TIMEOUT) as http,
+    ):
+        yield Finder(namespace, tables, http, store)

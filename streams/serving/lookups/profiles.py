@@ -1,0 +1,91 @@
+"""Profiles in the one form that Redis, the API and `ebbwatch profile` share."""
+
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+
+from ebbwatch.models.calendar import FIRST_MONTH, date_of
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.outputs import MONTH_NAMES, segment_labels
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.state.churn import NO_DAY
+
+Profile = dict[str, Any]
+
+FORMAT = 1
+
+
+def profile_frame(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl.DataFrame:
+    """Reasons need a subscriber's whole history, so only the rows that `explained` marks get them."""
+    shard, segments = engine.shard, engine.segment_model
+    added = [
+        *_usage(shard.months[rows]),
+        segment_labels(segments.actions if segments else {}, engine.segments(rows)).alias("action"),
+        _reasons(engine, rows, explained),
+    ]
+    return (
+        engine.profiles(rows)
+        .hstack(added)
+        .with_columns(
+            pl.col("suggested_genres").str.split("|").fill_null([]),
+            threshold=pl.col("beta") + shard.rules.alpha,
+            alpha=shard.rules.alpha,
+            max_beta=shard.rules.max_beta,
+            as_of=pl.lit(None if shard.as_of == NO_DAY else date_of(shard.as_of).isoformat(), pl.String),
+            format=FORMAT,
+        )
+    )
+
+
+def is_high_risk(engine: Engine, rows: np.ndarray) -> np.ndarray:
+    model = engine.scores.model
+    return engine.scores.risk(rows) >= model.high_risk if model else np.zeros(len(rows), bool)
+
+
+def profiles_with_id(engine: Engine, subscriber: str) -> list[Profile]:
+    """One, or none."""
+    rows = engine.shard.subscribers.find(Text.of([subscriber]))
+    return _profiles(engine, rows[rows >= 0].astype(np.int64))
+
+
+def riskiest_profiles(engine: Engine, count: int) -> list[Profile]:
+    risk = engine.scores.risk(np.arange(len(engine.shard)))
+    rows = np.flatnonzero(~np.isnan(risk))
+    if len(rows) > count:
+        rows = rows[risk[rows] >= np.partition(risk[rows], -count)[-count]]
+    ranked = pl.DataFrame({"risk": risk[rows], "id": engine.shard.ids(rows), "row": rows})
+    return _profiles(engine, ranked.top_k(count, by=["risk", "id"])["row"].to_numpy())
+
+
+def by_falling_risk(profiles: list[Profile]) -> list[Profile]:
+    """Ties fall by id, as in Redis."""
+    return sorted(profiles, key=lambda profile: (profile["risk"], profile["subscriber_id"]), reverse=True)
+
+
+def _profiles(engine: Engine, rows: np.ndarray) -> list[Profile]:
+    if len(rows) == 0:
+        return []
+    return orjson.loads(profile_frame(engine, rows, ~np.isnan(engine.scores.risk(rows))).write_json())
+
+
+def _usage(months: np.ndarray) -> list[pl.Series]:
+    """The first month with usage, and a digit for each month from it to the last: 1 where there was any."""
+    words = np.flatnonzero(np.bitwise_or.reduce(months, axis=0))
+    low, high = (words[0], words[-1] + 1) if len(words) else (0, 1)
+    bits = np.unpackbits(np.ascontiguousarray(months[:, low:high]).view(np.uint8), axis=1, bitorder="little")
+    used, width = bits.view(bool), bits.shape[1]
+    first, ever = used.argmax(axis=1), np.asarray(used.any(axis=1))
+    end, origin = (width - used[:, ::-1].argmax(axis=1)) * ever, np.arange(len(bits)) * width
+    first_month = pl.Series(FIRST_MONTH + 64 * low + first).set(pl.Series(~ever), None)
+    return [
+        MONTH_NAMES.gather(first_month).alias("first_month"),
+        Text((bits + ord("0")).reshape(-1), origin + first, origin + end).to_series("usage"),
+    ]
+
+
+def _reasons(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl.Series:
+    none = pl.Series("reasons", [[]], pl.List(pl.String))
+    found = engine.scores.explain(rows[explained])["reasons"]
+    return pl.concat([none, found]).gather(np.cumsum(explained) * explained)

@@ -1,0 +1,120 @@
+"""A shard's journal in its changelog partition: the latest base and the deltas since, cut into records."""
+
+import asyncio
+import struct
+from collections.abc import Iterator
+
+import numpy as np
+
+from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.journal import Journal
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.kafka.admin import committed_ends_of
+from ebbwatch.streams.kafka.batch_reader import Records
+from ebbwatch.streams.kafka.batch_writer import Batch, one_record
+from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.reader import OutOfRange, reader_from_start
+from ebbwatch.streams.store.namespace import Namespace
+
+_KEY = struct.Struct(">QQQ?")  # entry number, place in the entry, the entry's size, whether it is a base
+_FRAMING_BYTES = 200  # of a record, and of its commit marker
+_SMALL_BYTES = 32 << 10
+_LARGEST_ENTRY = 1 << 40
+
+
+class Changelog:
+    """Every key is distinct, so compaction would change nothing. Records before the base are trimmed away."""
+
+    def __init__(self, partition: Partition) -> None:
+        self.partition = partition
+        self.base_offset = 0
+        self.number = 0  # of the last entry; it only ever grows, whoever owns the shard
+        self._bytes = 0  # from the base on
+        self._overhead = _SMALL_BYTES  # twice what a base holds besides the shard's columns
+        self._entry, self._filled = np.empty(0, np.uint8), 0  # the one being read
+
+    async def restore(self, client: Client, end: int) -> Journal | None:
+        """None if nothing was ever stored."""
+        journal, seen = None, 0
+        async for records in (await reader_from_start(client, self.partition, 8 << 20)).until(end):
+            journal, seen = await asyncio.to_thread(self.read, records, journal), seen + records.size
+        if seen and not journal:
+            raise self._damage("at its start: it holds no snapshot")
+        return journal.resume() if journal else None
+
+    def read(self, records: Records, journal: Journal | None) -> Journal | None:
+        """The journal, with each entry that these records complete."""
+        for index, offset in enumerate(records.offsets.tolist()):
+            number, place, size, is_base = _KEY.unpack(records.keys[index].ljust(_KEY.size)[: _KEY.size])
+            expected = (self.number, self._filled) if self._filled else journal and (self.number + 1, 0)
+            if is_base and place == 0 and size < _LARGEST_ENTRY:
+                journal, self._bytes, self.base_offset = None, 0, offset
+            elif not expected:  # a broker that crashed can bring back part of what was trimmed
+                continue
+            elif (number, place) != expected:
+                raise self._damage(f"at offset {offset}: a record is missing or foreign")
+            if place == 0:
+                self._entry, self.number = np.empty(size, np.uint8), number
+            chunk = records.values.data[records.values.starts[index] : records.values.ends[index]]
+            self._entry[place : place + len(chunk)] = chunk
+            self._filled, self._bytes = (place + len(chunk)) % size, self._bytes + len(chunk) + _FRAMING_BYTES
+            if not self._filled:
+                entry, self._entry = self._entry, np.empty(0, np.uint8)
+                journal = journal.apply(entry) if journal else Journal.restore(entry)
+        return journal
+
+    def _damage(self, where: str) -> EbbwatchError:
+        return EbbwatchError(f"{self.partition} is damaged {where}. Rebuild in a new namespace with `ebbwatch replay`.")
+
+    def wants_base(self, engine: Engine) -> bool:
+        """Once the changelog is twice the state; so with a new base beside it, it is never over three times."""
+        return engine.steps is None or self._bytes > 2 * engine.shard.nbytes + self._overhead
+
+    def next_entry(self, journal: Journal, limit: int) -> tuple[Iterator[Batch], bool]:
+        """The records that store what has changed, and whether they are a base."""
+        is_base = self.wants_base(journal.engine)
+        pieces = journal.base() if is_base else journal.delta()
+        size = sum(map(len, pieces))
+        if is_base:
+            self._bytes, self._overhead = 0, max(2 * (size - journal.engine.shard.nbytes), _SMALL_BYTES)
+        self.number, self._bytes = self.number + 1, self._bytes + size + _FRAMING_BYTES
+        chunks = _chunks(pieces, max(limit - _FRAMING_BYTES, 1))
+        return (one_record(_KEY.pack(self.number, place, size, is_base), chunk) for place, chunk in chunks), is_base
+
+
+async def read_engine(namespace: Namespace, service: Service, shard: int) -> Engine | None:
+    journal = await read_journal(namespace, service, shard)
+    return journal.engine if journal else None
+
+
+async def read_journal(namespace: Namespace, service: Service, shard: int) -> Journal | None:
+    """A copy of one shard as last committed. It needs no worker."""
+    partition = Partition(namespace.topics.changelog(service), shard)
+    with namespace.client.fork() as client:
+        while True:
+            try:
+                end = (await committed_ends_of(client, [partition]))[partition]
+                journal = await Changelog(partition).restore(client, end)
+            except OutOfRange:  # its owner has just written a new base
+                continue
+            if journal or end == (await committed_ends_of(client, [partition]))[partition]:
+                return journal
+
+
+async def read_engines(namespace: Namespace, service: Service) -> list[Engine]:
+    return [engine for shard in range(namespace.shards) if (engine := await read_engine(namespace, service, shard))]
+
+
+def _chunks(pieces: list[np.ndarray], size: int) -> Iterator[tuple[int, list[np.ndarray]]]:
+    """The pieces regrouped into runs of `size` bytes, each with its place."""
+    place, chunk, room = 0, [], size
+    for piece in pieces:
+        while len(piece):
+            chunk.append(piece[:room])
+            piece, room = piece[room:], room - len(chunk[-1])
+            if room == 0:
+                yield place, chunk
+                place, chunk, room = place + size, [], size
+    if chunk:
+        yield place, chunk

@@ -1,0 +1,25 @@
+"""What all workers have counted, and why a clock is held, as last committed."""
+
+from collections import Counter
+from typing import Any
+
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.loading import unfinished_loads
+from ebbwatch.streams.store.namespace import Namespace
+
+
+def held_because(namespace: Namespace, service: Service) -> list[str]:
+    clock = namespace.progress.get(f"{folders.CLOCKS}/{service}", {})
+    return unfinished_loads(namespace) or clock.get("held", [])
+
+
+def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
+    """Over all workers, as last committed. `rejected` is by cause."""
+    intakes = namespace.progress.values(folders.intakes(service)).values()
+    shards = namespace.progress.values(folders.shards(service)).values()
+    return {
+        "accepted": sum(sum(intake["tally"]["counts"]) for intake in intakes),
+        "rejected": dict(sum((Counter(intake["rejected"]) for intake in intakes), Counter())),
+        **{name: sum(shard[name] for shard in shards) for name in ("duplicates", "subscribers", "kept_events")},
+    }

@@ -1,0 +1,57 @@
+"""Outputs as Kafka records: JSON values, keyed by subscriber, with CloudEvents headers in binary mode."""
+
+import io
+from collections.abc import Iterator
+from datetime import UTC, datetime
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.events.text import Text
+from ebbwatch.models.messages import column_types
+from ebbwatch.streams.codecs.json_lines import json_rows
+from ebbwatch.streams.kafka.batch_writer import Batch, Column, write_batches
+from ebbwatch.streams.kafka.reader import read_topic
+from ebbwatch.streams.store.erasure import ErasureFilter
+from ebbwatch.streams.store.namespace import Namespace
+
+_SLICE_ROWS = 10_000
+
+
+def output_batches(frames: list[pl.DataFrame], source: str, topic_name: str, limit: int) -> Iterator[Batch]:
+    """`ce_type` is `ebbwatch.`, the topic's name in the singular, and the output's `type` if it has one."""
+    event_type = f"ebbwatch.{topic_name.removesuffix('s')}"
+    now = datetime.now(UTC).isoformat(timespec="milliseconds").encode()
+    for frame in frames:
+        for rows in frame.iter_slices(_SLICE_ROWS):
+            subscribers = Text.from_series(rows["subscriber_id"])
+            headers: dict[str, Column] = {
+                "content-type": b"application/json",
+                "ce_specversion": b"1.0",
+                "ce_id": Text.from_series(rows["id"]),
+                "ce_source": source.encode(),
+                "ce_type": Text.from_series(pl.Series([f"{event_type}."]) + rows["type"])
+                if "type" in rows
+                else event_type.encode(),
+                "ce_subject": subscribers,
+                "ce_time": now,
+            }
+            yield from map(Batch.compressed, write_batches(subscribers, json_rows(rows), headers, limit))
+
+
+async def read_outputs(namespace: Namespace, topic_name: str) -> list[pl.DataFrame]:
+    """All that the topic holds, less what was said of subscribers before their erasure."""
+    erasures, frames = ErasureFilter(namespace), []
+    async for _, records in read_topic(namespace.client, namespace.topics.named(topic_name)):
+        values = records.values.take(~erasures.hides(records.keys, records.milliseconds // 1000))
+        if len(values):
+            frames.append(pl.read_ndjson(io.BytesIO(as_lines(values)), schema=column_types(topic_name)))
+    return frames
+
+
+def as_lines(values: Text) -> bytes:
+    r"""
+    >>> as_lines(Text.of(["{}", "", "[1]"]))
+    b'{}\n\n[1]\n'
+    """
+    return np.insert(values.joined(), values.sizes().cumsum(), ord("\n")).tobytes()

@@ -1,0 +1,117 @@
+"""How far the workers are, read from the boards."""
+
+import asyncio
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from ebbwatch.models.clock.live import Feed
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.namespace import Namespace
+
+
+def as_of_day(namespace: Namespace, service: Service) -> int:
+    return namespace.control.get(f"{folders.orders(service)}/closed", {"day": NO_DAY})["day"]
+
+
+async def order_to_close(namespace: Namespace, service: Service, day: int) -> dict[str, Any]:
+    """For the control board. Each shard follows it once it has read all that was routed to it by now."""
+    routed = await ends_of(namespace.client, namespace.routed_partitions(service))
+    return {f"{folders.orders(service)}/closed": {"day": day, "after": [*routed.values()], "at": time.time()}}
+
+
+def feed_of(namespace: Namespace, service: Service) -> Feed:
+    intakes = namespace.progress.values(folders.intakes(service))
+    return Feed({name: intake["tally"] for name, intake in intakes.items()})
+
+
+def last_order(namespace: Namespace, service: Service) -> int:
+    return namespace.control.changed_at(folders.orders(service), folders.ERASURES)
+
+
+def unread(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> int:
+    """Input offsets before `ends` that the intakes have yet to pass."""
+    intakes, starts = namespace.progress.values(folders.intakes(service)), namespace.manifest["starts"]
+    reached = starts | {name: intake["offset"] for name, intake in intakes.items()}
+    return sum(max(end - reached.get(str(partition), 0), 0) for partition, end in ends.items())
+
+
+def is_read(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> bool:
+    return unread(namespace, service, ends) == 0
+
+
+@dataclass
+class Goal:
+    """All that one service had been given at some moment. A live feed may have moved on since."""
+
+    namespace: Namespace
+    service: Service
+    ends: dict[Partition, int]
+    requests: set[str]
+    _routed: dict[Partition, int] = field(default_factory=dict)
+
+    @staticmethod
+    async def now(namespace: Namespace, service: Service) -> "Goal":
+        await namespace.control.refresh()
+        requests = set(namespace.control.entries(folders.requests(service)))
+        ends = await committed_ends_of(namespace.client, await namespace.input_partitions(service))
+        return Goal(namespace, service, ends, requests)
+
+    async def missing(self) -> str | None:
+        """What the workers still have to do; None once they have caught up."""
+        namespace, service = self.namespace, self.service
+        await namespace.progress.refresh()
+        if not namespace.has_rules:
+            return "no worker has run yet"
+        if lag := unread(namespace, service, self.ends):
+            return f"{lag:,} input records are unread"
+        clock = namespace.progress.get(f"{folders.CLOCKS}/{service}", {})
+        if not await namespace.control.is_current():
+            return "the leader is committing"
+        waiting = self.requests & set(namespace.control.entries(folders.requests(service)))
+        covers = clock.get("covers")
+        if (
+            not covers
+            or waiting - set(clock["requests"])
+            or any(covers.get(str(p), 0) < end for p, end in self.ends.items())
+        ):
+            return "the clock is deciding"
+        routed = await ends_of(namespace.client, namespace.routed_partitions(service))
+        self._routed = self._routed or routed
+        flowing = routed != self._routed
+        if not self._reached(folders.shards(service), flowing):
+            return "the shards are at work"
+        shards = namespace.progress.values(folders.shards(service)).values()
+        if not flowing and any(shard.get("triggering") for shard in shards):
+            return "triggers are being decided"
+        return (
+            None if flowing or as_of_day(namespace, service) == NO_DAY or self._learned() else "the models are learning"
+        )
+
+    def _reached(self, folder: str, flowing: bool) -> bool:
+        reports, order = self.namespace.progress.values(folder), last_order(self.namespace, self.service)
+        return all(
+            (report := reports.get(str(partition.number)))
+            and report["offset"] >= end
+            and report["orders"] == order
+            and (flowing or not report.get("unscored"))
+            for partition, end in self._routed.items()
+        )
+
+    def _learned(self) -> bool:
+        progress, folder = self.namespace.progress, folders.samples(self.service)
+        learned = progress.get(f"{folders.LEARNED}/{self.service}", {})
+        return self._reached(folder, flowing=False) and learned.get("sample") == progress.changed_at(folder)
+
+
+async def catch_up(namespace: Namespace, waiting: Callable[[str], None]) -> None:
+    """Wait until the workers have dealt with all that was sent before now. `waiting` is told what is left."""
+    for goal in [await Goal.now(namespace, service) for service in Service]:
+        while missing := await goal.missing():
+            waiting(f"{goal.service}: {missing}")
+            await asyncio.sleep(0.1)

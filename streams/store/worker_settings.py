@@ -1,0 +1,30 @@
+"""The workers' settings that shape results without being fixed. They are recorded for a replay to follow."""
+
+from typing import Any
+
+from ebbwatch.models.genres.options import GenreOptions
+from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.namespace import Namespace
+
+RECORDED = {"field", "kind", *SegmentOptions.model_fields, *GenreOptions.model_fields}
+ASKED = f"{folders.REPLAY}/asked"
+
+_KEY = f"{folders.WORKERS}/settings"
+
+
+async def record_settings(namespace: Namespace, settings: Settings) -> None:
+    if (values := settings.model_dump(mode="json", include=RECORDED)) != recorded_settings(namespace):
+        await namespace.control.put({_KEY: values})
+
+
+def as_replayed(namespace: Namespace, settings: Settings) -> Settings:
+    """Where a replay made the namespace, its workers go on as it did, unless they are told otherwise."""
+    asked = namespace.control.get(ASKED, {})
+    names = (RECORDED & asked.keys()) - settings.model_fields_set
+    return settings.model_copy(update={name: asked[name] for name in names})
+
+
+def recorded_settings(namespace: Namespace) -> dict[str, Any]:
+    return namespace.control.get(_KEY, {})

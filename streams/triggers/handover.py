@@ -1,0 +1,69 @@
+"""What `triggers resume` does. Namespaces that share their input would each send the same triggers, so the
+right to send passes from one to the next, with the record of all that was sent."""
+
+from contextlib import AsyncExitStack
+
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.kafka.writer import Transactions
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.namespace import Namespace, NoNamespace, existing_namespace
+from ebbwatch.streams.triggers.waves import PAUSED, SENDER, inherit, is_paused, sender_of
+
+
+async def resume(namespace: Namespace, settings: Settings) -> str:
+    """Returns the name of the namespace that could send until now."""
+    async with AsyncExitStack() as opened:
+        sender = await _find_sender(namespace, settings, opened)
+        # Of two commands that race for one sender's right, only the later can commit.
+        transactions = await Transactions.take_over(namespace.client, f"{sender.name}/triggers")
+        await sender.control.sync()
+        if sender_of(sender) != sender.name:
+            raise EbbwatchError(f"{sender_of(sender)} has just taken over the triggers of {sender.name}")
+        posts = {namespace.control: {SENDER: namespace.name, PAUSED: None}}
+        if sender is not namespace:
+            if not is_paused(sender):
+                raise EbbwatchError(
+                    f"namespace {sender.name} still sends triggers, and this one would repeat them. "
+                    f"Run `ebbwatch triggers pause --namespace {sender.name}` first."
+                )
+            await _fence_shards(sender)
+            await inherit(sender, namespace)
+            posts[sender.control] = {SENDER: namespace.name}
+        await transactions.commit({board.partition: board.batches(post) for board, post in posts.items()}, "", {})
+        return sender.name
+
+
+async def resume_without_source(namespace: Namespace, settings: Settings) -> str:
+    """Like `resume`, but where the last sender is gone, it makes do with what was inherited before."""
+    try:
+        return await resume(namespace, settings)
+    except NoNamespace:
+        await namespace.control.put({SENDER: namespace.name, PAUSED: None})
+        return namespace.name
+
+
+async def _find_sender(namespace: Namespace, settings: Settings, opened: AsyncExitStack) -> Namespace:
+    found, passed = namespace, {namespace.name}
+    while (name := sender_of(found)) != found.name:
+        try:
+            if name in passed:  # a name was deleted, and used again
+                raise NoNamespace
+            found = await opened.enter_async_context(existing_namespace(settings, name))
+        except NoNamespace:
+            raise NoNamespace(
+                f"namespace {name}, which sent the triggers until now, is gone, so its last ones are "
+                "unknown. Give --without-source to resume at the risk of repeating them."
+            ) from None
+        passed.add(name)
+    return found
+
+
+async def _fence_shards(sender: Namespace) -> None:
+    """A shard may have passed the gate just before the pause. Once fenced, it has committed or never will.
+
+    A worker that still runs there restores its shards, and finds the pause.
+    """
+    for service in Service if sender.has_rules else ():
+        for partition in sender.routed_partitions(service):
+            await Transactions.take_over(sender.client, sender.transactional_id(partition))

@@ -1,0 +1,66 @@
+"""What release 0.1.0 stored, as Kafka record batches. These files are never made again."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.kafka.batch_reader import read_batches
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.store.changelog import Changelog
+from ebbwatch.streams.store.compacted_table import Entry
+from ebbwatch.streams.store.routed import shard_of, unseen_events
+from tests.support.events import events_of, rows_of
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+
+
+def records(name):
+    return read_batches((FIXTURES / name).read_bytes(), 0)
+
+
+@pytest.mark.parametrize("service", ["vod", "prepaid"])
+def test_a_changelog_of_format_1_opens_whole_and_goes_on(service):
+    journal = Changelog(Partition("changelog", 0)).read(records(f"changelog-{service}-1.bin"), None).resume()
+    engine, expected = journal.engine, json.loads((FIXTURES / f"changelog-{service}-1.json").read_text())
+    assert engine.profiles().select(expected["profiles"][0].keys()).to_dicts() == expected["profiles"]
+    assert journal.notes == {"offset": 7}
+
+    kept = engine.shard.kept_events
+    engine.add(events_of(service, expected["repeated and erased"]), today=0)
+    assert (engine.shard.kept_events, rows_of(engine.take_outputs().churn_alerts)) == (kept, [])
+    engine.add(events_of(service, [{"subscriber_id": "late", "time": "2024-02-05"}]), today=0)
+    assert f"{service}:late:at_risk:2024-08:1" in [alert["id"] for alert in rows_of(engine.take_outputs().churn_alerts)]
+
+
+def test_routed_events_of_format_1_open_and_are_taken_once():
+    seen = {"rentals[0]": 11}
+    events = unseen_events(records("routed-1.bin"), seen)
+    assert (events.subscribers.to_list(), seen) == (["007"], {"rentals[0]": 13})
+    assert events.records[["money", "day", "used"]].tolist() == [(2.5, 19783, True)]
+    assert events.genre_lists[events.records["genres"][0]] == b"Drama|Kids"
+
+
+def test_board_values_of_format_1_open():
+    assert Entry("orders/vod/closed", 0, b'[1,{"day":19783,"after":[4]}]').value == {
+        "day": 19783,
+        "after": [4],
+    }
+
+
+def test_hashes_and_shards_are_those_that_stored_state_was_made_with():
+    ids = Text.of(["7", "007", "a subscriber with a longer id"])
+    assert ids.hashes().tolist() == [14180207640020093695, 16984551694180109000, 1367085677973438352]
+    assert shard_of(ids, 1000).tolist() == [971, 128, 332]
+
+
+def test_a_newer_format_is_refused_plainly(monkeypatch):
+    with pytest.raises(EbbwatchError, match=r"format version 2, and this release reads up to 1\. Upgrade"):
+        assert Entry("orders/vod/closed", 0, b"[2,{}]").value
+    monkeypatch.setattr("ebbwatch.models.arrays.FORMAT", 0)
+    with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
+        Changelog(Partition("changelog", 0)).read(records("changelog-vod-1.bin"), None)
+    with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
+        unseen_events(records("routed-1.bin"), {})

@@ -1,0 +1,26 @@
+import numpy as np
+import pytest
+
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.scheduling import Stagger, is_brief
+from tests.support.events import events_of
+
+
+def test_moments_asked_for_together_are_spaced_out_and_a_later_one_is_not_put_off():
+    stagger = Stagger()
+    assert [stagger.moment(now) for now in (7, 7, 7.01, 9)] == pytest.approx([7, 7.05, 7.1, 9])
+
+
+def test_nobody_waits_long_however_many_ask():
+    stagger = Stagger()
+    assert max(stagger.moment(7) for _ in range(1000)) == 7.5
+
+
+def test_a_chore_is_not_brief_if_it_has_many_subscribers_or_one_with_a_long_history():
+    shard = Shard(Service.VOD, Rules())
+    events = events_of("vod", [{"subscriber_id": number, "time": "2024-01-05"} for number in range(5000)])
+    shard.add(events, arrival_day=0)
+    shard.add(events.take(np.zeros(200_000, int)), arrival_day=0)
+    assert [is_brief(shard, np.arange(*rows)) for rows in ((1, 500), (1, 5000), (0, 1))] == [True, False, False]
