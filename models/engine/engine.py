@@ -8,18 +8,18 @@ import polars as pl
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.engine import outputs
-from ebbwatch.models.engine.outputs import Moves, Outputs
+from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.engine.scores import Scores
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.segments.moves import Moves, segment_labels
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.tracked_columns import TrackedColumns
 from ebbwatch.models.triggers.book import TriggerBook
-from ebbwatch.models.triggers.sent import Cause
 
 if TYPE_CHECKING:
     from ebbwatch.models.risk.model import RiskModel
@@ -48,7 +48,7 @@ class Engine:
     def keep_triggers(self) -> TriggerBook:
         """Only an engine that is stored has triggers, since a cool-down must outlive its process."""
         if self.triggers is None:
-            self.triggers = TriggerBook(self.shard)
+            self.triggers = TriggerBook(self)
             self.marks |= self.triggers.marks
             self.cover_new_rows()
         return self.triggers
@@ -67,7 +67,7 @@ class Engine:
             buyers = np.unique(rows[purchases])
             moves = self._place(buyers, self.segment_model, "subscriber")
             if moves and self.triggers:
-                self.triggers.candidates.note_bought_moves(moves, self.segment_model, rows, events.records)
+                self.triggers.note_bought_moves(moves, self.segment_model, rows, events.records)
 
     def close(self, day: int) -> None:
         if day <= self.shard.as_of:
@@ -116,7 +116,7 @@ class Engine:
             scores, number = self.scores.explain(crossed), self._take_numbers(len(crossed))
             self._outputs.risk_alerts.append(outputs.risk_alerts(self.shard, crossed, number, model.high_risk, scores))
             if self.triggers:
-                self.triggers.candidates.note_high_risks(crossed, number)
+                self.triggers.note_high_risks(crossed, number)
 
     def forget(self, asked: Mapping[int, int]) -> None:
         """Erase subscribers, by the hash of their id, and drop their events up to the given Unix times."""
@@ -124,7 +124,7 @@ class Engine:
         rows = np.flatnonzero(np.isin(self.shard.subscribers.strings.hashes(), news)) if len(news) else news
         if len(rows):
             if self.triggers:
-                self.triggers.sent.cancel(rows, Cause.ERASED)
+                self.triggers.erase(rows)
             stays = self.shard.erase(rows)
             for marks in self.marks.values():
                 marks.keep(stays)
@@ -188,7 +188,7 @@ class Engine:
         return self.shard.profiles(rows).hstack(
             [
                 pl.Series("segment", segments).replace(NO_SEGMENT, None),
-                outputs.segment_labels(names, segments).alias("segment_name"),
+                segment_labels(names, segments).alias("segment_name"),
                 pl.Series("risk", risk, nan_to_null=True),
                 self.suggested_genres(rows),
             ]
@@ -221,7 +221,7 @@ class Engine:
         if self.segment_model:
             moves = self._place(np.arange(len(self.shard)), old, cause)
             if moves and self.triggers:
-                self.triggers.candidates.note_moves(moves, self.segment_model)
+                self.triggers.note_moves(moves, self.segment_model)
 
     def _take_numbers(self, count: int) -> int:
         self.counters["numbered"] += count

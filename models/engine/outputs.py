@@ -11,6 +11,7 @@ import polars as pl
 
 from ebbwatch.models.calendar import MONTH_OF_DAY, month_name
 from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.moves import Moves, segment_labels
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
 
@@ -69,19 +70,6 @@ def unscored(count: int) -> pl.DataFrame:
     return pl.DataFrame([column.new_from_index(0, count) for column in _UNSCORED])
 
 
-class Moves(NamedTuple):
-    rows: np.ndarray
-    before: np.ndarray
-    after: np.ndarray
-    days: np.ndarray
-    cause: str  # who moved: "subscriber" or "model"
-    first_number: int  # ends the id of the first change
-
-    def take(self, part: slice) -> "Moves":
-        rows, before, after, days = (column[part] for column in self[:4])
-        return Moves(rows, before, after, days, self.cause, self.first_number + part.start)
-
-
 def segment_changes(shard: Shard, moves: Moves, old: SegmentModel, new: SegmentModel) -> pl.DataFrame:
     count = len(moves.rows)
     columns = {
@@ -101,11 +89,6 @@ def risk_alerts(
     columns = _numbered(shard, rows, np.full(len(rows), shard.as_of), first_number, "high_risk")
     columns |= {"type": _same("high_risk", len(rows)), "threshold": pl.Series(np.full(len(rows), threshold))}
     return pl.DataFrame(columns).hstack(scores)
-
-
-def segment_labels(labels: dict[int, str], segments: np.ndarray) -> pl.Series:
-    by_id = [labels.get(segment) for segment in range(-1, max(segments.max(initial=0), 0) + 1)]
-    return _picked(pl.Series(by_id, dtype=pl.String), segments + 1)
 
 
 def _numbered(shard: Shard, rows: np.ndarray, days: np.ndarray, first_number: int, topic: str) -> dict[str, pl.Series]:

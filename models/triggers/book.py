@@ -4,16 +4,18 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.events.batch import EVENT
-from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.candidates import Candidates
-from ebbwatch.models.triggers.sent import Sent
+from ebbwatch.models.triggers.sent import CancelCause, Sent
+from ebbwatch.models.triggers.view import ShardView
 
 NO_ROWS, NO_EVENTS = np.zeros(0, np.int32), np.zeros(0, EVENT)
 
 
 class TriggerBook:
-    def __init__(self, shard: Shard) -> None:
-        self.candidates, self.sent = Candidates(shard), Sent(shard)
+    def __init__(self, view: ShardView) -> None:
+        self.candidates, self.sent = Candidates(view.shard), Sent(view.shard)
+        self.note_high_risks, self.note_moves = self.candidates.note_high_risks, self.candidates.note_moves
+        self.note_bought_moves = self.candidates.note_bought_moves
         names = ("alert_candidates", "risk_candidates", "move_candidates", "sent_triggers")
         self.marks = dict(zip(names, (*self.candidates.slots, self.sent.marks), strict=True))
 
@@ -46,6 +48,10 @@ class TriggerBook:
             self.candidates.retract(retractions)
         risk = np.broadcast_to(np.nan, len(alerts)) if scores is None else scores["risk"].to_numpy()
         self.candidates.note_alerts(alerts, risk, rows, events)
+
+    def erase(self, rows: np.ndarray) -> None:
+        """Before these subscribers leave the shard."""
+        self.sent.cancel(rows, CancelCause.ERASED)
 
     def take_messages(self) -> list[pl.DataFrame]:
         taken, self.sent.messages = self.sent.messages, []

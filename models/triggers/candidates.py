@@ -4,9 +4,9 @@ import numpy as np
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, day_at, start_of
-from ebbwatch.models.engine.outputs import Moves
 from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
+from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.records import (

@@ -25,7 +25,7 @@ GROUPS = ("contacted", "hold_out")
 COUNTS = ("triggered", "returned")
 
 
-class Cause(StrEnum):
+class CancelCause(StrEnum):
     """Why a trigger is cancelled."""
 
     RETURNED = "returned"
@@ -68,7 +68,7 @@ class Sent:
         return f"{self._shard.service}:" + self._shard.ids(rows) + ":trigger:" + seconds
 
     def begin(self, rows: np.ndarray, candidates: np.ndarray, hold_out: np.ndarray, now: float) -> None:
-        self.cancel(rows, Cause.REPLACED)
+        self.cancel(rows, CancelCause.REPLACED)
         records = self.marks.records[rows]
         for name in ("moment", "silent_after", "month", "type"):
             records[name] = candidates[name]
@@ -76,14 +76,14 @@ class Sent:
         _count(records, "triggered", records["silent_after"] != NO_SILENCE)
         self._put(rows, records)
 
-    def cancel(self, rows: np.ndarray, cause: Cause) -> None:
+    def cancel(self, rows: np.ndarray, cause: CancelCause) -> None:
         """The triggers of these subscribers that are still open."""
         rows = np.unique(rows[self._open[rows]])
         if len(rows) == 0:
             return
         records, ids = self.marks.records[rows], self.ids(rows)
         records["open"] = False
-        _count(records, "returned", np.full(len(rows), cause is Cause.RETURNED))
+        _count(records, "returned", np.full(len(rows), cause is CancelCause.RETURNED))
         self._put(rows, records)
         self.messages.append(
             pl.select(
@@ -104,12 +104,12 @@ class Sent:
             self._cancel_if_back(rows[places], events["day"] * is_activity(events))
 
     def retract(self, alerts: np.ndarray) -> None:
-        self.cancel(alerts["row"][rests_on(self.marks.records[alerts["row"]], alerts)], Cause.RETRACTED)
+        self.cancel(alerts["row"][rests_on(self.marks.records[alerts["row"]], alerts)], CancelCause.RETRACTED)
 
     def block(self, listed: np.ndarray) -> None:
         """Cancel the triggers of those whose hashes are on the do-not-contact list."""
         rows = np.flatnonzero(self._open)
-        self.cancel(rows[np.isin(id_hashes(self._shard, rows), listed)], Cause.DO_NOT_CONTACT)
+        self.cancel(rows[np.isin(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
 
     def bequest(self) -> np.ndarray:
         """`INHERITED` records, for a shard of another namespace."""
@@ -140,7 +140,7 @@ class Sent:
         self._cancel_if_back(still_open, last_active_days(self._shard, still_open))
 
     def _cancel_if_back(self, rows: np.ndarray, active_days: np.ndarray) -> None:
-        self.cancel(rows[breaks_silence(self.marks.records[rows], active_days)], Cause.RETURNED)
+        self.cancel(rows[breaks_silence(self.marks.records[rows], active_days)], CancelCause.RETURNED)
 
     def _put(self, rows: np.ndarray, records: np.ndarray) -> None:
         self._totals += _totals(records) - _totals(self.marks.records[rows])

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbwatch.models.calendar import SECONDS_A_DAY
-from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.segments.model import FREQUENCY, MONETARY, SegmentModel
 from ebbwatch.models.state.churn import Status
 from ebbwatch.models.triggers.book import TriggerBook
 from ebbwatch.models.triggers.options import TriggerOptions, TriggerRule
 from ebbwatch.models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
+from ebbwatch.models.triggers.view import ShardView
 
 NO_RULE = np.iinfo(np.int16).max
 
@@ -55,23 +55,23 @@ class Cases(NamedTuple):
         return self.take(self.verdicts == Verdict.SEND)
 
 
-def judge(engine: Engine, book: TriggerBook, policy: Policy, now: float) -> Cases:
+def judge(view: ShardView, book: TriggerBook, policy: Policy, now: float) -> Cases:
     """One case a subscriber: of their candidates that could be sent, the one whose rule comes first."""
     rows, records = book.candidates.all()
-    risk = np.where(records["type"] == Occasion.CHURNED, records["risk"], engine.scores.risk(rows)).round(6)
-    lrfmp = engine.shard.lrfmp(rows)
+    risk = np.where(records["type"] == Occasion.CHURNED, records["risk"], view.scores.risk(rows)).round(6)
+    lrfmp = view.shard.lrfmp(rows)
     value = np.nan_to_num(lrfmp[:, FREQUENCY] * lrfmp[:, MONETARY]).round(6)
     cases = Cases(rows, records, risk, value, np.full(len(rows), NO_RULE), np.zeros(len(rows), np.uint8))
     for place, rule in reversed(list(enumerate(policy.options.triggers))):
-        cases.rules[_matches(rule, engine, cases)] = place
+        cases.rules[_matches(rule, view, cases)] = place
 
     sent = book.sent.marks.records[rows]
     objections = {
         Verdict.TOO_OLD: records["moment"] < now - RECENT_SECONDS,
-        Verdict.NO_LONGER_TRUE: records["lapsed"] | ~_holds(engine, cases),
+        Verdict.NO_LONGER_TRUE: records["lapsed"] | ~_holds(view, cases),
         Verdict.DISCARDED: np.isin(records["wave"], policy.discarded),
         Verdict.NO_RULE_MATCHES: cases.rules == NO_RULE,
-        Verdict.DO_NOT_CONTACT: _among(id_hashes(engine.shard, rows), policy.listed),
+        Verdict.DO_NOT_CONTACT: _among(id_hashes(view.shard, rows), policy.listed),
         # However short the cool-down, what happened before a trigger gets no second one.
         Verdict.IN_COOL_DOWN: (sent["second"] > now - policy.options.cool_down_days * SECONDS_A_DAY)
         | (records["moment"] <= np.maximum(sent["second"], sent["moment"])),
@@ -93,15 +93,15 @@ def segments_named(names: Sequence[str], model: SegmentModel | None) -> list[int
     ]
 
 
-def _matches(rule: TriggerRule, engine: Engine, cases: Cases) -> np.ndarray:
+def _matches(rule: TriggerRule, view: ShardView, cases: Cases) -> np.ndarray:
     matches = np.isin(cases.records["type"], [Occasion[name.upper()] for name in rule.type])
-    matches &= rule.service in (None, engine.shard.service)
+    matches &= rule.service in (None, view.shard.service)
     for names, segments in (
-        (rule.segment, engine.segments(cases.rows)),
+        (rule.segment, view.segments(cases.rows)),
         (rule.from_segment, cases.records["before"]),
     ):
         if names:
-            matches &= np.isin(segments, segments_named(names, engine.segment_model))
+            matches &= np.isin(segments, segments_named(names, view.segment_model))
     for low, values, high in (
         (rule.min_risk, cases.risk, rule.max_risk),
         (rule.min_value, cases.value, rule.max_value),
@@ -111,15 +111,15 @@ def _matches(rule: TriggerRule, engine: Engine, cases: Cases) -> np.ndarray:
     return matches
 
 
-def _holds(engine: Engine, cases: Cases) -> np.ndarray:
+def _holds(view: ShardView, cases: Cases) -> np.ndarray:
     """An alert stays in the record when its subscriber moves on, so the present state decides."""
-    standing, records, model = engine.shard.standing(cases.rows), cases.records, engine.scores.model
+    standing, records, model = view.shard.standing(cases.rows), cases.records, view.scores.model
     tests = {
         Occasion.AT_RISK: standing["status"] == Status.AT_RISK,
         Occasion.CHURNED: standing["status"] == Status.CHURNED,
         Occasion.REACTIVATED: standing["zero_months"] == 0,
         Occasion.HIGH_RISK: cases.risk >= (round(model.high_risk, 6) if model else np.inf),
-        Occasion.SEGMENT_MOVE: engine.segments(cases.rows) == records["after"],
+        Occasion.SEGMENT_MOVE: view.segments(cases.rows) == records["after"],
     }
     return np.select([records["type"] == occasion for occasion in tests], list(tests.values()), False)
 

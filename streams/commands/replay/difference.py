@@ -6,8 +6,9 @@ from typing import NamedTuple
 import polars as pl
 
 from ebbwatch.models.engine.engine import Engine
-from ebbwatch.models.engine.outputs import churn_alerts, segment_labels
+from ebbwatch.models.engine.outputs import churn_alerts
 from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.moves import segment_labels
 from ebbwatch.models.state.lrfmp import FEATURES
 
 SUBSCRIBER = ["service", "subscriber_id"]

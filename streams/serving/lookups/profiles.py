@@ -8,8 +8,9 @@ import polars as pl
 
 from ebbwatch.models.calendar import FIRST_MONTH, date_of
 from ebbwatch.models.engine.engine import Engine
-from ebbwatch.models.engine.outputs import MONTH_NAMES, segment_labels
+from ebbwatch.models.engine.outputs import MONTH_NAMES
 from ebbwatch.models.events.text import Text
+from ebbwatch.models.segments.moves import segment_labels
 from ebbwatch.models.state.churn import NO_DAY
 
 Profile = dict[str, Any]
