@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import orjson
 import typer
@@ -19,6 +19,7 @@ def day_option(description: str) -> Any:
 
 AsOf = Annotated[datetime | None, day_option("Last day to count. Default: each service's last event.")]
 OneService = Annotated[Service | None, Option(help="Only this service. Default: both.")]
+Format = Annotated[Literal["csv", "parquet"], Option("--format", help="Of the tables and the alerts.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 

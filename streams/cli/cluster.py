@@ -1,9 +1,7 @@
 """`ebbwatch cluster`: split the rows of any table into clusters."""
 
-import json
-import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,13 +12,7 @@ from ebbwatch.streams.results.folder import results_folder
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.settings.inputs import TableOptions
 
-if TYPE_CHECKING:
-    from ebbwatch.models.clustering.study import Study
-
 app = new_app()
-
-FILES = LABELS, PREDICTIVENESS, SUMMARY = "labels.csv", "predictiveness.csv", "summary.json"
-MAX_SECONDS = 1_000_000
 
 Columns = list[str] | None
 
@@ -30,7 +22,7 @@ Columns = list[str] | None
 def cluster(
     settings: Settings,
     table: Annotated[Path, Argument(metavar="TABLE", help="A file with a header, and a row for each thing.")],
-    out: Annotated[Path, Option(metavar="DIR", help=f"Folder for {', '.join(FILES)}.")],
+    out: Annotated[Path, Option(metavar="DIR", help="Folder for the labels and what tells the clusters apart.")],
     k: Annotated[
         int | None, Option("--k", min=1, metavar="K", help="Number of clusters. Default: by the elbow.")
     ] = None,
@@ -57,31 +49,13 @@ def cluster(
 ) -> None:
     """Cluster any table, by k-means or exactly."""
     from ebbwatch.models.clustering.account import account
-    from ebbwatch.models.clustering.attributes import Roles, attributes_of
-    from ebbwatch.models.clustering.budget import Budget
-    from ebbwatch.models.clustering.study import study
-    from ebbwatch.streams.inputs.any_table import read_table
+    from ebbwatch.models.clustering.attributes import Roles
+    from ebbwatch.streams.commands.cluster import FILES, cluster_table, write_clusters
 
-    if not 0 <= time_limit <= MAX_SECONDS:
-        raise InputError(f"--time-limit: give from 0 to {MAX_SECONDS:,} seconds")
     if any(table.resolve() == (out / name).resolve() for name in FILES):
         raise InputError(f"the results would replace {table}. Give --out another folder.")
+    roles = Roles(id_column, use or (), exclude or (), categorical or ())
     with results_folder(out, FILES) as folder:
-        rows = read_table(table, settings)
-        deadline = time.monotonic() + time_limit
-        budget = Budget(seconds_left=lambda: deadline - time.monotonic())
-        try:
-            attributes = attributes_of(rows, Roles(id_column, use or (), exclude or (), categorical or ()))
-            result = study(attributes, len(rows), method, k, scale, budget)
-        except InputError as error:
-            raise InputError(f"{table}: {error}") from None
-        _write(result, folder)
-    typer.echo(f"{account(result.summary)}\n\nWrote {', '.join(FILES)} to {out}")
-
-
-def _write(result: "Study", folder: Path) -> None:
-    from ebbwatch.streams.codecs.tables import write_csv
-
-    write_csv(result.labels, folder / LABELS)
-    write_csv(result.predictiveness, folder / PREDICTIVENESS)
-    (folder / SUMMARY).write_text(json.dumps(result.summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
+        found = cluster_table(table, settings, roles, k=k, method=method, scale=scale, time_limit=time_limit)
+        write_clusters(folder, found)
+    typer.echo(f"{account(found.summary)}\n\nWrote {', '.join(FILES)} to {out}")

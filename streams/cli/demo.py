@@ -48,7 +48,7 @@ def demo(
     from ebbwatch.models.events.kinds import Service
     from ebbwatch.models.simulation.feed import Feed
     from ebbwatch.models.simulation.scenario import Scenario
-    from ebbwatch.streams.commands.run.job import fitted_risk, run_job
+    from ebbwatch.streams.commands.run.job import fitted_risk, run_into
     from ebbwatch.streams.commands.simulate.files import write_events
 
     last_day = last_day_of(last_closed_month(day_at(time.time(), "UTC") - 1))
@@ -57,4 +57,4 @@ def demo(
     for service, path in (Service.VOD, rentals), (Service.PREPAID, usage):
         write_events(Feed(service, Scenario(last_day, subscribers, seed=seed)).history(), path)
     inputs = InputOptions.model_validate({"rentals": [rentals], "usage": [usage]})
-    typer.echo(run_job(settings.model_copy(update=dict(inputs)), last_day, fitted_risk, out, NOTICE))
+    typer.echo(run_into(out, settings.model_copy(update=dict(inputs)), last_day, fitted_risk, notice=NOTICE))

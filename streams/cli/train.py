@@ -34,12 +34,15 @@ def train(
     if not (settings.rentals or settings.usage):
         return train_on_namespace(settings, day, out, stratify=stratify)
 
-    from ebbwatch.streams.results import training
+    from ebbwatch.streams.commands.run.training import train_on_files
+    from ebbwatch.streams.memory import reuse_buffers
     from ebbwatch.streams.results.folder import results_folder
+    from ebbwatch.streams.results.training import TRAINING_FILES, write_training
+    from ebbwatch.streams.results.write import REJECTED, REPORT
 
-    with results_folder(out, training.TRAINING_FILES) as folder:
-        services = training.findings_in_files(settings, day, folder)
-        trained = [training.train_service(findings, stratify=stratify) for findings in services]
-        training.write_training(folder, trained)
+    reuse_buffers()
+    with results_folder(out, TRAINING_FILES) as folder:
+        trained = train_on_files(settings, day, folder / REJECTED, stratify=stratify)
+        write_training(folder, trained)
     typer.echo("\n".join(line for each in trained for line in each.summary()))
-    typer.echo(f"Models are in {out}, for `run --model`. Open {out / training.REPORT}.")
+    typer.echo(f"Models are in {out}, for `run --model`. Open {out / REPORT}.")

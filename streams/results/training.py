@@ -8,21 +8,16 @@ from typing import Any
 import orjson
 
 from ebbwatch.models.calendar import date_of
-from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.errors import NotEnoughData
 from ebbwatch.models.risk import RiskModel, fit_risk_model
 from ebbwatch.models.risk.study.study import Subject, run_study
 from ebbwatch.models.state.history import History
-from ebbwatch.streams.commands.run.learning import conclude
-from ebbwatch.streams.commands.run.reading import read_shards
-from ebbwatch.streams.commands.run.summary import remarks_on
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.model_folder import MODEL_FILES, write_models
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.risk import risk_section
 from ebbwatch.streams.results.report.section import section_of
 from ebbwatch.streams.results.write import REJECTED, REPORT
-from ebbwatch.streams.settings import Settings
 
 METRICS = "metrics.json"
 TRAINING_FILES = (*MODEL_FILES.values(), METRICS, REJECTED, REPORT)
@@ -56,13 +51,6 @@ class Trained:
         for result in self.study:
             yield from _study_lines(result)
         yield from (f"  {remark}" for remark in self.findings.remarks)
-
-
-def findings_in_files(settings: Settings, as_of: int | None, folder: Path) -> Iterator[Findings]:
-    for intake in read_shards(settings, as_of, folder / REJECTED).values():
-        findings = conclude(Engine(intake.shard), intake.as_of, settings)
-        findings.remarks += remarks_on(intake)
-        yield findings
 
 
 def train_service(findings: Findings, *, stratify: bool) -> Trained:

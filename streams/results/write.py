@@ -1,73 +1,57 @@
 """Writes every result file but `rejected.csv`, which whoever read the input writes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Literal
 
 import orjson
 import polars as pl
 
-from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.outputs import Outputs
-from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.codecs.tables import write_csv
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.section import section_of
+from ebbwatch.streams.results.result_set import ResultSet, output_table
 
-OUTPUT_FILES = {
-    "churn_alerts": "churn-alerts.jsonl",
-    "segment_changes": "segment-changes.jsonl",
-    "risk_alerts": "risk-alerts.jsonl",
-}
-REJECTED, REPORT = "rejected.csv", "report.html"
-RESULT_FILES = ("profiles.csv", *OUTPUT_FILES.values(), "segments.json", "rules.csv", REJECTED, REPORT)
+FileFormat = Literal["csv", "parquet"]
 
-_RULE_COLUMNS = pl.Schema(
-    {
-        **dict.fromkeys(("segment", "antecedent", "consequent"), pl.String()),
-        **dict.fromkeys(("support", "confidence", "lift"), pl.Float64()),
-        **dict.fromkeys(("segment_name", "service"), pl.String()),
-    }
+TABLES: dict[str, Callable[[ResultSet], pl.DataFrame]] = {"profiles": ResultSet.profiles, "rules": ResultSet.rules}
+OUTPUT_FILES = {"churn_alerts": "churn-alerts", "segment_changes": "segment-changes", "risk_alerts": "risk-alerts"}
+"""For each field of `Outputs`, the name of its file and its topic."""
+SEGMENTS, REJECTED, REPORT = "segments.json", "rejected.csv", "report.html"
+RESULT_FILES = (
+    *(f"{name}.{suffix}" for name in TABLES for suffix in ("csv", "parquet")),
+    *(f"{name}.{suffix}" for name in OUTPUT_FILES.values() for suffix in ("jsonl", "parquet")),
+    *(SEGMENTS, REJECTED, REPORT),
 )
 
 
-def write_results(folder: Path, services: Sequence[Findings], outputs: Outputs, notice: str = "") -> None:
-    """`outputs` holds those of all services. `notice` stands under the report's title."""
+def write_results(folder: Path, services: Sequence[Findings], outputs: Outputs) -> None:
+    write_files(folder, ResultSet(services, outputs))
+
+
+def write_files(folder: Path, results: ResultSet, file_format: FileFormat = "csv") -> None:
     with ThreadPoolExecutor(1) as background:
         written = [
-            background.submit(_write_lines, getattr(outputs, name), folder / file)
-            for name, file in OUTPUT_FILES.items()
+            background.submit(_write_output, results.outputs, field, folder / name, file_format)
+            for field, name in OUTPUT_FILES.items()
         ]
-        _write_profiles(services, folder / "profiles.csv")
-        segments = {findings.service.value: findings.segments for findings in services}
-        (folder / "segments.json").write_bytes(orjson.dumps(segments, option=orjson.OPT_INDENT_2) + b"\n")
-        write_csv(_rules(services), folder / "rules.csv")
-        write_report(folder / REPORT, [section_of(findings, outputs) for findings in services], notice)
+        for name, table_of in TABLES.items():
+            write = pl.DataFrame.write_parquet if file_format == "parquet" else write_csv
+            written.append(background.submit(write, table_of(results), folder / f"{name}.{file_format}"))
+        (folder / SEGMENTS).write_bytes(orjson.dumps(results.segments(), option=orjson.OPT_INDENT_2) + b"\n")
+        sections = [section_of(findings, results.outputs) for findings in results.services]
+        write_report(folder / REPORT, sections, results.notice)
     for each in written:
         each.result()
 
 
-def _write_lines(frames: Sequence[pl.DataFrame], path: Path) -> None:
-    with path.open("wb") as file:
-        for frame in frames:
+def _write_output(outputs: Outputs, field: str, stem: Path, file_format: FileFormat) -> None:
+    if file_format == "parquet":
+        output_table(outputs, field).write_parquet(stem.with_suffix(".parquet"))
+        return
+    with stem.with_suffix(".jsonl").open("wb") as file:
+        for frame in getattr(outputs, field):
             frame.write_ndjson(file)
-
-
-def _write_profiles(services: Sequence[Findings], path: Path) -> None:
-    frames = [findings.profiles for findings in services] or [
-        Engine(Shard(Service.VOD, Rules.model_validate({}))).profiles()
-    ]
-    write_csv(pl.concat(frames), path)
-
-
-def _rules(services: Sequence[Findings]) -> pl.DataFrame:
-    rows = [
-        (group, "|".join(rule.antecedent), *rule[1:], findings.group_names[group], findings.service.value)
-        for findings in services
-        for group in findings.group_names
-        for rule in findings.engine.genre_model.groups[group].rules
-    ]
-    return pl.DataFrame(rows, _RULE_COLUMNS, orient="row")

@@ -23,7 +23,7 @@ _CHUNKS_PAGED = 8
 
 
 @dataclass(frozen=True)
-class Intake:
+class ServiceInput:
     """The shard holds the events through `as_of`, and has not been closed."""
 
     shard: Shard
@@ -43,30 +43,28 @@ class Intake:
         return [] if self.reader.monthly else find_holes(flows, -1, self.as_of)
 
 
-def read_shards(
-    settings: Settings, as_of: int | None, rejected: Path | None = None, kind: type[Shard] = Shard
-) -> dict[Service, Intake]:
-    """One intake for each service that has files. Rejected rows go to the file `rejected`."""
+def read_shards(settings: Settings, as_of: int | None, rejected: Path | None = None) -> dict[Service, ServiceInput]:
+    """One for each service that has files. Rejected rows go to the file `rejected`."""
     if not settings.rentals and not settings.usage:
         raise InputError("there is nothing to read. Give --rentals FILE, --usage FILE or both.")
     with open_inputs(settings, settings.timezone, rejected) as readers:
-        return {service: _take_in(kind(service, settings.rules), reader, as_of) for service, reader in readers.items()}
+        return {service: _take_in(Shard(service, settings.rules), reader, as_of) for service, reader in readers.items()}
 
 
-def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> Intake:
+def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> ServiceInput:
     """Only the whole input shows that a date is a stray, so an input with strays is read twice."""
     counts = _fold(shard, reader, LAST_DAY if as_of is None else as_of)
     if as_of is not None:
-        return Intake(shard, as_of, reader, counts, {})
+        return ServiceInput(shard, as_of, reader, counts, {})
     by_day = counts.sum(axis=0)
     last = last_real_day(by_day)
     if last < 0:
         raise InputError(f"the {shard.service} files hold no events, so they set no as-of day. Give --as-of DAY.")
     strays = {day: int(by_day[day]) for day in np.flatnonzero(by_day).tolist() if day > last}
     if strays:
-        shard = type(shard)(shard.service, shard.rules)
+        shard = Shard(shard.service, shard.rules)
         _fold(shard, reader, last)
-    return Intake(shard, last, reader, counts, strays)
+    return ServiceInput(shard, last, reader, counts, strays)
 
 
 def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:

@@ -8,40 +8,40 @@ from ebbwatch.models.calendar import date_of
 from ebbwatch.models.clock.strays import STRAY_GAP_DAYS
 from ebbwatch.models.printable import printable
 from ebbwatch.models.segments.description import left_out_in_words
-from ebbwatch.streams.commands.run.reading import Intake
+from ebbwatch.streams.commands.run.reading import ServiceInput
 from ebbwatch.streams.results.findings import Findings
 
 MOST_NAMED = 5
 
 
-def summary_of(intake: Intake, findings: Findings) -> str:
-    shard = intake.shard
+def summary_of(taken: ServiceInput, findings: Findings) -> str:
+    shard = taken.shard
     statuses = ", ".join(f"{count:,} {status}" for status, count in findings.statuses.items() if count)
     lines = [
-        *_first_few(intake.reader.notes),
-        f"{_many(intake.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
+        *_first_few(taken.reader.notes),
+        f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
         f"{_many(len(shard), 'subscriber')}{': ' * bool(statuses)}{statuses}.",
         *_segments(findings),
         *_risk(findings),
         *findings.remarks,
     ]
-    return "\n  ".join([f"{shard.service}, as of {date_of(intake.as_of)}", *map(printable, lines)])
+    return "\n  ".join([f"{shard.service}, as of {date_of(taken.as_of)}", *map(printable, lines)])
 
 
-def remarks_on(intake: Intake) -> Iterator[str]:
+def remarks_on(taken: ServiceInput) -> Iterator[str]:
     """All that was left out or looks wrong. The report repeats these."""
-    if duplicates := intake.shard.duplicates:
+    if duplicates := taken.shard.duplicates:
         yield f"Left out: {_many(duplicates, 'duplicate')} of a counted event."
-    for cause, count in intake.reader.rejected.most_common():
+    for cause, count in taken.reader.rejected.most_common():
         yield f"Rejected: {_many(count, 'row')}, where {cause} (see rejected.csv)."
-    if intake.strays:
-        days = ", ".join(_first_few([f"{date_of(day)} ({count:,})" for day, count in intake.strays.items()]))
-        yield f"Left out: {_many(intake.later, 'event')} with a stray date, long after all the rest: {days}."
-    elif intake.later:
-        yield f"Left out: {_many(intake.later, 'later event')}, after the as-of day."
-    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in intake.holes])
-    days_with_events = np.flatnonzero(intake.counts[:, : intake.as_of + 1].any(axis=0))
-    if len(days_with_events) and intake.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
+    if taken.strays:
+        days = ", ".join(_first_few([f"{date_of(day)} ({count:,})" for day, count in taken.strays.items()]))
+        yield f"Left out: {_many(taken.later, 'event')} with a stray date, long after all the rest: {days}."
+    elif taken.later:
+        yield f"Left out: {_many(taken.later, 'later event')}, after the as-of day."
+    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes])
+    days_with_events = np.flatnonzero(taken.counts[:, : taken.as_of + 1].any(axis=0))
+    if len(days_with_events) and taken.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
         yield f"Hole: there are no events from {date_of(days_with_events[-1] + 1)} to the as-of day."
 
 

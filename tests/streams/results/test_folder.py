@@ -40,3 +40,18 @@ def test_a_failed_first_run_leaves_no_folder(tmp_path):
 def test_a_file_given_as_the_folder_is_refused(out):
     with pytest.raises(InputError, match="it is a file"), results_folder(out / "a.csv", NAMES):
         pass
+
+
+def test_a_command_that_ends_leaves_the_scratch_files_of_one_that_goes_on(out):
+    with results_folder(out, NAMES) as slow:
+        (slow / "a.csv").write_text("slow")
+        with results_folder(out, NAMES) as quick:
+            (quick / "b.csv").write_text("quick")
+    assert contents(out) == {"a.csv": "slow", "notes.txt": "old"}
+
+
+def test_the_scratch_files_of_a_killed_command_are_removed(out):
+    (out / ".ebbwatch-unfinished-killed" / "new").mkdir(parents=True)
+    with results_folder(out, NAMES):
+        pass
+    assert contents(out) == {"notes.txt": "old"}

@@ -12,7 +12,8 @@ from ebbwatch.streams.commands.run.learning import conclude
 from ebbwatch.streams.commands.simulate.files import write_events
 from ebbwatch.streams.inputs import open_inputs
 from ebbwatch.streams.results.findings import Findings
-from ebbwatch.streams.results.write import write_results
+from ebbwatch.streams.results.result_set import ResultSet
+from ebbwatch.streams.results.write import write_files
 from ebbwatch.streams.settings import Settings
 from tests.support.runs import Results
 
@@ -37,7 +38,7 @@ def engines_of(batches, count):
 
 def written(folder, findings):
     folder.mkdir()
-    write_results(folder, [findings], Outputs.empty())
+    write_files(folder, ResultSet([findings], Outputs.empty()))
     return Results(folder, "")
 
 
@@ -62,6 +63,6 @@ def test_results_before_any_close_or_model_say_so(batches, tmp_path):
 
 
 def test_a_namespace_without_events_gets_headers_and_a_page(tmp_path):
-    write_results(tmp_path, [], Outputs.empty())
+    write_files(tmp_path, ResultSet([], Outputs.empty()))
     assert "subscriber_id" in Results(tmp_path, "").table("profiles.csv").columns
     assert "no events" in (tmp_path / "report.html").read_text("utf-8")

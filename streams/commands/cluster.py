@@ -1,0 +1,36 @@
+"""Split the rows of any table into clusters."""
+
+import json
+import time
+from pathlib import Path
+
+from ebbwatch.models.clustering.attributes import Roles, attributes_of
+from ebbwatch.models.clustering.budget import Budget
+from ebbwatch.models.clustering.study import Study, study
+from ebbwatch.models.errors import InputError
+from ebbwatch.streams.codecs.tables import write_csv
+from ebbwatch.streams.inputs.any_table import read_table
+from ebbwatch.streams.settings.inputs import TableOptions
+
+FILES = LABELS, PREDICTIVENESS, SUMMARY = "labels.csv", "predictiveness.csv", "summary.json"
+MAX_SECONDS = 1_000_000
+
+
+def cluster_table(
+    table: Path, options: TableOptions, roles: Roles, *, k: int | None, method: str, scale: str, time_limit: float
+) -> Study:
+    if not 0 <= time_limit <= MAX_SECONDS:
+        raise InputError(f"--time-limit: give from 0 to {MAX_SECONDS:,} seconds")
+    rows = read_table(table, options)
+    deadline = time.monotonic() + time_limit
+    budget = Budget(seconds_left=lambda: deadline - time.monotonic())
+    try:
+        return study(attributes_of(rows, roles), len(rows), method, k, scale, budget)
+    except InputError as error:
+        raise InputError(f"{table}: {error}") from None
+
+
+def write_clusters(folder: Path, found: Study) -> None:
+    write_csv(found.labels, folder / LABELS)
+    write_csv(found.predictiveness, folder / PREDICTIVENESS)
+    (folder / SUMMARY).write_text(json.dumps(found.summary, indent=2, ensure_ascii=False) + "\n", "utf-8")
