@@ -9,7 +9,7 @@ from ebbwatch.models.calendar import LAST_DAY, date_of, day_at
 from ebbwatch.models.clock.holes import USUAL_DAYS, Hole, find_holes
 from ebbwatch.models.clock.strays import last_real_day
 from ebbwatch.models.clock.tally import WITNESSES, Tally
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_ACTIVITY, Kind
 from ebbwatch.models.state.churn import NO_DAY
 
 LONGEST_LEAP = 31
@@ -91,4 +91,4 @@ class Feed:
 
 def flows_by_kind(counts: np.ndarray) -> dict[str, np.ndarray]:
     """Names the rows of a table of counts by kind and day."""
-    return {"usage" if kind is Kind.OTHER else kind.name.lower(): counts[kind] for kind in Kind}
+    return {"usage" if kind is Kind.OTHER else kind.name.lower(): counts[kind] for kind in Kind if IS_ACTIVITY[kind]}

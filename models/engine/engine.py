@@ -11,7 +11,7 @@ from ebbwatch.models.engine import outputs
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.engine.scores import Scores
 from ebbwatch.models.events.batch import Events
-from ebbwatch.models.events.kinds import Kind, Service
+from ebbwatch.models.events.kinds import IS_PURCHASE, Service
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.segments.moves import Moves, segment_labels
@@ -63,8 +63,7 @@ class Engine:
         if self.scores.model:
             self._unscored[rows] = True
         if self.segment_model:
-            purchases = (events.records["kind"] == Kind.RENTAL) | (events.records["kind"] == Kind.RECHARGE)
-            buyers = np.unique(rows[purchases])
+            buyers = np.unique(rows[IS_PURCHASE[events.records["kind"]]])
             moves = self._place(buyers, self.segment_model, "subscriber")
             if moves and self.triggers:
                 self.triggers.note_bought_moves(moves, self.segment_model, rows, events.records)

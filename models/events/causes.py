@@ -34,6 +34,10 @@ class Cause(IntEnum):
     BAD_QUANTITY = 17
     BAD_DIRECTION = 18
     BAD_GENRES = 19
+    BAD_EXPRESSION = 20
+    NOT_AVRO = 21
+    UNKNOWN_SCHEMA = 22
+    UNREADABLE_BATCH = 23
 
     @property
     def message(self) -> str:
@@ -61,4 +65,8 @@ _MESSAGES = {
     Cause.BAD_QUANTITY: f"quantity is not a number from 0 to {MAX_QUANTITY:.0e}",
     Cause.BAD_DIRECTION: "direction is neither out nor in",
     Cause.BAD_GENRES: f"genres is not a list of up to {MAX_GENRES} names in {MAX_GENRES_BYTES // 1024} KiB",
+    Cause.BAD_EXPRESSION: "an expression of the source fails on this record",
+    Cause.NOT_AVRO: "the record does not match its Avro schema",
+    Cause.UNKNOWN_SCHEMA: "the schema registry has no readable schema with the id of this record",
+    Cause.UNREADABLE_BATCH: "the record batch inflates past 32 MiB, or cannot be inflated",
 }

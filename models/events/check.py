@@ -11,7 +11,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.batch import EVENT, Events
 from ebbwatch.models.events.causes import MAX_GENRES, MAX_GENRES_BYTES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY, Cause
 from ebbwatch.models.events.deferred import coded
-from ebbwatch.models.events.kinds import Kind, Service
+from ebbwatch.models.events.kinds import IS_USAGE, Kind, Service
 from ebbwatch.models.events.numbers import read_numbers
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import ABSENT, UNREADABLE, read_times
@@ -163,4 +163,4 @@ def _check(
         record = records[i]
         record.id, record.money, record.quantity, record.genres = ids[i], money[i], quantity, genres[i]
         record.second, record.day, record.kind = seconds[i], days[i], kinds[i]
-        record.used = kinds[i] != Kind.RECHARGE.value and quantity > 0 and outgoing[i] == 1
+        record.used = cause == Cause.FINE and IS_USAGE[kinds[i]] and quantity > 0 and outgoing[i] == 1

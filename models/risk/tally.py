@@ -10,14 +10,14 @@ import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month
 from ebbwatch.models.compiled import inlined, kernel, lowest_bit
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_ACTIVITY, Kind
 from ebbwatch.models.state.history import History
 from ebbwatch.models.state.lrfmp import is_purchase
 
 SPANS = (7, 30, 90, 270)
 """Recent activity is summed with weights that fall by a factor of e over each of these many days."""
 
-CHANNELS = (*(kind.name.lower() for kind in Kind), "received")
+CHANNELS = (*(kind.name.lower() for kind in Kind if IS_ACTIVITY[kind]), "received")
 MEASURES = ("count", "quantity", "money")
 TOTAL_MONTHS = 3
 
@@ -33,7 +33,7 @@ TALLY = np.dtype(
     ]
 )
 
-_RECEIVED = len(Kind)
+_RECEIVED = len(CHANNELS) - 1
 _OLDEST = 4_095
 _WEIGHTS = np.exp(-np.arange(_OLDEST + 1)[:, None] / np.array(SPANS))
 
@@ -80,6 +80,8 @@ def _tally(
             while at < stop and entries[at]["day"] < after:
                 entry = entries[at]
                 at += 1
+                if not IS_ACTIVITY[entry["kind"]]:
+                    continue
                 money = entry["money"] if entry["money"] > 0 else 0.0
                 channel = _RECEIVED
                 if entry["used"]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ebbwatch.models.compiled import inlined, kernel
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.state.history import History
 
 FEATURES = ("length", "recency", "frequency", "monetary", "periodicity")
@@ -52,7 +52,7 @@ def lrfmp_from(sums: np.ndarray, as_of: int) -> np.ndarray:
 
 @inlined
 def is_purchase(kind: int) -> bool:
-    return kind == Kind.RENTAL.value or kind == Kind.RECHARGE.value
+    return IS_PURCHASE[kind]
 
 
 @inlined

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, FIRST_MONTH, MONTH_OF_DAY
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.state.fold import ROW_OF_BIT
 from ebbwatch.models.state.history import MONTH_WORDS
 from ebbwatch.models.state.log import LOGGED, TOTAL
@@ -15,7 +15,7 @@ USAGE_ID_DAYS = 35
 
 def sealable(entries: np.ndarray, old: int, closed_month: int) -> np.ndarray:
     """The usage entries of closed months whose usage all lies within the first `old` entries."""
-    usage = (entries["kind"] != Kind.RECHARGE) & (entries["kind"] != Kind.RENTAL) & (entries["flags"] & TOTAL == 0)
+    usage = ~IS_PURCHASE[entries["kind"]] & (entries["flags"] & TOTAL == 0)
     bits = _month_bits(entries)
     busy = _bitmap(bits[old:][usage[old:]], int(entries["row"].max(initial=0)) + 1)
     quiet = busy[bits >> 6] >> (bits & 63).astype(np.uint64) & np.uint64(1) == 0
