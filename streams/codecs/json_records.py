@@ -4,7 +4,7 @@ Each record is scanned inside its own bounds and against the whole grammar of RF
 can be read as its neighbour and a bad one costs no more than a good one.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import cache
 from typing import NamedTuple
 
@@ -24,64 +24,107 @@ from ebbwatch.streams.codecs.json_tokens import (
     skip_space,
 )
 
-_TEXT, _WHOLE, _FRACTION, _LIST = 1, 2, 4, 8
+_TEXT, _WHOLE, _FRACTION, _TRUTH, _LIST, _NESTED = 1, 2, 4, 8, 16, 32
+_SCALAR, _ANYTHING = _TEXT | _WHOLE | _FRACTION, 63
 _ACCEPTS = {
     "subscriber_id": (_TEXT | _WHOLE, Cause.BAD_ID),
-    "time": (_TEXT | _WHOLE | _FRACTION, Cause.BAD_TIME),
-    "event_id": (_TEXT | _WHOLE | _FRACTION, Cause.BAD_EVENT_ID),
-    "price": (_TEXT | _WHOLE | _FRACTION, Cause.BAD_MONEY),
-    "amount": (_TEXT | _WHOLE | _FRACTION, Cause.BAD_MONEY),
-    "quantity": (_TEXT | _WHOLE | _FRACTION, Cause.BAD_QUANTITY),
+    "previous_id": (_TEXT | _WHOLE, Cause.BAD_ID),
+    "time": (_SCALAR, Cause.BAD_TIME),
+    "event_id": (_SCALAR, Cause.BAD_EVENT_ID),
+    "price": (_SCALAR, Cause.BAD_MONEY),
+    "amount": (_SCALAR, Cause.BAD_MONEY),
+    "quantity": (_SCALAR, Cause.BAD_QUANTITY),
     "kind": (_TEXT | _WHOLE, Cause.BAD_KIND),
     "direction": (_TEXT, Cause.BAD_DIRECTION),
     "genres": (_TEXT | _LIST, Cause.BAD_GENRES),
 }
+"""The JSON types that a field may have, and the cause if it has another. Other columns take any type."""
+
 MAX_NAME_BYTES = 128
-_WANTED = np.dtype([("size", "i8"), ("accepts", "i8"), ("cause", "i8"), ("words", "u8", MAX_NAME_BYTES // 8)])
-_REGISTRY_PREFIX = 5  # a zero byte and a schema id
+_KEY = np.dtype(
+    [
+        *((name, "i8") for name in ("size", "accepts", "cause", "verbatim")),
+        ("column", "i8"),  # where its value goes; -1 if it is only on the way to other keys
+        *((name, "i8") for name in ("parent", "first_child", "children_end")),
+        ("words", "u8", MAX_NAME_BYTES // 8),
+    ]
+)
+"""A node in the tree of wanted keys. Node 0 is the record itself."""
+
+REGISTRY_PREFIX = 5  # a zero byte and a schema id
 _OBJECT, _ARRAY = ord("{"), ord("[")  # each closes with its own code plus two
 
 
 class Scanned(NamedTuple):
     columns: dict[str, Text]
-    causes: np.ndarray  # not 0 where the record cannot be read; its columns are then empty
+    causes: np.ndarray  # not 0 where the record cannot be read
 
 
 def scan(values: Text, service: Service, names: Mapping[str, str] | None = None) -> Scanned:
-    """`names` gives the key of each field that goes by another. A list comes out joined by "|".
+    """A service's fields. `names` gives the key of each that goes by another.
 
     >>> columns, causes = scan(Text.of(['{"subscriber_id": 7, "genres": ["a", "b"]}', "{"]), Service.VOD)
     >>> columns["subscriber_id"][0], columns["genres"][0], Cause(causes[1]).name
     (b'7', b'a|b', 'NOT_JSON')
     """
-    fields = FIELDS[service]
-    wanted = _wanted(tuple((field, (names or {}).get(field, field)) for field in fields))
+    return scan_keys(values, {field: (names or {}).get(field, field) for field in FIELDS[service]})
+
+
+def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] = ("attributes",)) -> Scanned:
+    """A column for each name in `keys`, from the key given there; dots lead into nested objects.
+
+    A list comes out joined by "|", null as an empty string, and an object as "{". The columns named in
+    `verbatim` hold an object's JSON text instead, and are empty for any other value.
+
+    >>> record = Text.of(['{"a": {"b": true, "c": {"d": 1}}}'])
+    >>> columns = scan_keys(record, {"x": "a.b", "y": "a.c"}, ["y"]).columns
+    >>> columns["x"][0], columns["y"][0]
+    (b'true', b'{"d": 1}')
+    """
+    tree, places = _key_tree(tuple(keys.items()), tuple(verbatim))
     out = np.empty(int(values.sizes().sum()) + 16, np.uint8)
-    starts, ends = np.zeros((2, len(fields), len(values)), np.int64)
+    starts, ends = np.zeros((2, len(keys), len(values)), np.int64)
     causes = np.empty(len(values), np.uint8)
-    used = _scan(*values.spans, wanted, out, starts, ends, causes)
-    return Scanned({field: Text(out[: used + 8], starts[i], ends[i]) for i, field in enumerate(fields)}, causes)
+    used = _scan(*values.spans, tree, out, starts, ends, causes)
+    columns = {
+        name: Text(values.data if name in verbatim else out[: used + 8], starts[place], ends[place])
+        for name, place in zip(keys, places, strict=True)
+    }
+    return Scanned(columns, causes)
 
 
 @cache
-def _wanted(keys: tuple[tuple[str, str], ...]) -> np.ndarray:
-    wanted = np.zeros(len(keys), _WANTED)
-    for i, (field, key) in enumerate(keys):
-        name = key.encode()
-        wanted[i] = (len(name), *_ACCEPTS[field], np.frombuffer(name.ljust(MAX_NAME_BYTES, b"\0"), "<u8"))
-    return wanted
+def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
+    """The tree with each node's children side by side, and each key's column. `a.b` may also be one flat key."""
+    ways = {way for _, key in keys for way in (tuple(key.split(".")), (key,))}
+    paths = sorted({way[:depth] for way in ways for depth in range(len(way) + 1)}, key=lambda way: (len(way), way))
+    tree = np.zeros(len(paths), _KEY)
+    tree["accepts"], tree["column"] = _ANYTHING, -1
+    for number, path in enumerate(paths[1:], 1):
+        word, node, parent = path[-1].encode(), tree[number], tree[paths.index(path[:-1])]
+        node["size"] = len(word) if len(word) <= MAX_NAME_BYTES else -1
+        node["words"] = np.frombuffer(word[:MAX_NAME_BYTES].ljust(MAX_NAME_BYTES, b"\0"), "<u8")
+        node["parent"] = paths.index(path[:-1])
+        parent["first_child"], parent["children_end"] = parent["first_child"] or number, number + 1
+    places = [[other for _, other in keys].index(key) for _, key in keys]
+    for (name, key), place in zip(keys, places, strict=True):
+        for node in (tree[paths.index(tuple(key.split(".")))], tree[paths.index((key,))]):
+            node["column"], node["verbatim"] = place, name in verbatim
+            if name in _ACCEPTS:
+                node["accepts"], node["cause"] = node["accepts"] & _ACCEPTS[name][0], _ACCEPTS[name][1]
+    return tree, places
 
 
 @inlined
-def _field_named(wanted: np.ndarray, out: np.ndarray, start: int, end: int) -> int:
-    for field in range(len(wanted)):
-        if wanted[field].size == end - start:
+def _child_named(tree: np.ndarray, parent: int, out: np.ndarray, start: int, end: int) -> int:
+    for node in range(tree[parent].first_child, tree[parent].children_end):
+        if tree[node].size == end - start:
             at = start
-            while at < end and word_at(out, at, end) == wanted[field].words[(at - start) >> 3]:
+            while at < end and word_at(out, at, end) == tree[node].words[(at - start) >> 3]:
                 at += 8
             if at >= end:
-                return field
-    return -1
+                return node
+    return 0
 
 
 @inlined
@@ -89,7 +132,7 @@ def _scan_record(
     data: np.ndarray,
     at: int,
     end: int,
-    wanted: np.ndarray,
+    tree: np.ndarray,
     out: np.ndarray,
     to: int,
     starts: np.ndarray,
@@ -98,9 +141,11 @@ def _scan_record(
 ) -> tuple[int, int]:
     """One pass over the tokens. Wanted values stay in `out`; the others are written over.
 
-    `arrays` is the stack of open containers, a bit each. Returns the cause, and where `out` is free.
+    `arrays` is the stack of open containers, a bit each. `parent` is the innermost open object that is in the
+    tree, and `level` is its depth. `node` is its key that is being read, or 0 for one that is not wanted.
+    Returns the cause, and where `out` is free.
     """
-    depth, arrays, field, cause = 0, 0, -1, 0
+    depth, arrays, parent, level, node, cause = 0, 0, 0, 1, 0, 0
     opened = peek(data, at, end)
     while True:
         if depth > 0 and arrays & 1 == 0:  # a key and its colon come first
@@ -109,46 +154,55 @@ def _scan_record(
             if peek(data, at, end) != 58:  # ":"
                 return Cause.NOT_JSON.value, to
             at = skip_space(data, at + 1, end)
-            if depth == 1:
-                field = _field_named(wanted, out, to, after)
-                if field >= 0:
-                    starts[field, row] = ends[field, row] = to
+            if depth == level:
+                node = _child_named(tree, parent, out, to, after)
 
-        byte, after, found = peek(data, at, end), to, 0
+        first, byte, after = at, peek(data, at, end), to
         if byte == QUOTE:
             at, after = read_string(data, at, end, out, to)
             found = _TEXT
         elif byte == _OBJECT or byte == _ARRAY:
-            found = _LIST if byte == _ARRAY and depth == 1 else 0
+            found = _LIST if byte == _ARRAY and depth == level else _NESTED
+            out[to], after = byte, to + (found == _NESTED)
             at = skip_space(data, at + 1, end)
         elif byte < 65:  # not a letter
-            first = at
             at, whole = number_end(data, at, end)
             after = copy_span(data, first, min(whole if whole else at, end), out, to)
             found = _WHOLE if whole else _FRACTION
         else:
             at = literal_end(data, at, end)
-            found = -1 if byte == 110 else 0  # null, which any field may be
+            found = _ANYTHING if byte == 110 else _TRUTH  # null, which any field may be
+            after = copy_span(data, first, min(at, end), out, to) if found == _TRUTH else to
 
-        if field >= 0:
-            if wanted[field].accepts & found == 0:
-                cause = wanted[field].cause
-            elif depth == 2 and found == _TEXT:
+        column = tree[node].column
+        if column >= 0:
+            if tree[node].accepts & found == 0:
+                cause = tree[node].cause
+            elif tree[node].verbatim:
+                if depth == level:  # the end moves on when the object closes
+                    starts[column, row] = ends[column, row] = first
+            elif depth == level:
+                starts[column, row], ends[column, row], to = to, after, after
+            elif depth == level + 1 and found != _ANYTHING:  # an item of a list
                 out[after] = 124  # "|"
-                ends[field, row], to = after, after + 1
-            elif depth == 1:
-                ends[field, row] = to = after
+                ends[column, row], to = after, after + 1
 
         if byte == _OBJECT or byte == _ARRAY:
             if depth == MAX_NESTING:
                 return Cause.TOO_DEEP.value, to
             if peek(data, at, end) != byte + 2:
+                if byte == _OBJECT and depth == level and node > 0:
+                    parent, level = node, level + 1
                 depth, arrays = depth + 1, arrays << 1 | (byte == _ARRAY)
                 continue
             at += 1
 
         at = skip_space(data, at, end)
         while depth > 0 and peek(data, at, end) == (_ARRAY if arrays & 1 else _OBJECT) + 2:
+            if depth == level and parent > 0:
+                if tree[parent].verbatim:
+                    ends[tree[parent].column, row] = at + 1
+                parent, level = tree[parent].parent, level - 1
             depth, arrays, at = depth - 1, arrays >> 1, skip_space(data, at + 1, end)
         if depth == 0 and at == end:
             return (cause if opened == _OBJECT else Cause.NOT_AN_OBJECT.value), to
@@ -162,7 +216,7 @@ def _scan(
     data: np.ndarray,
     firsts: np.ndarray,
     lasts: np.ndarray,
-    wanted: np.ndarray,
+    tree: np.ndarray,
     out: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
@@ -176,13 +230,13 @@ def _scan(
         elif end - at > MAX_RECORD_BYTES:
             causes[row] = Cause.TOO_LARGE.value
         else:
-            if end - at > _REGISTRY_PREFIX and load_byte(data, at) == 0:
-                at += _REGISTRY_PREFIX
+            if end - at > REGISTRY_PREFIX and load_byte(data, at) == 0:
+                at += REGISTRY_PREFIX
             elif end - at > 8 and load_word(data, at) & np.uint64(0xFFFFFF) == 0xBFBBEF:  # a byte-order mark
                 at += 3
             at = skip_space(data, at, end)
-            causes[row], to = _scan_record(data, at, end, wanted, out, to, starts, ends, row)
-            if causes[row]:
-                for field in range(len(wanted)):
-                    ends[field, row] = starts[field, row]
+            causes[row], to = _scan_record(data, at, end, tree, out, to, starts, ends, row)
+            if causes[row] == Cause.NOT_JSON.value or causes[row] == Cause.TOO_DEEP.value:
+                for column in range(len(starts)):
+                    ends[column, row] = starts[column, row]
     return to  # type: ignore[return-value]

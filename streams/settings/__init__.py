@@ -15,6 +15,7 @@ from ebbwatch.models.triggers.options import TriggerOptions
 from ebbwatch.streams.settings.inputs import InputOptions
 from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
 from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
+from ebbwatch.streams.settings.sources import SourceOptions
 from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
 DEFAULT_FILE = Path("ebbwatch.toml")
@@ -27,6 +28,7 @@ class Settings(
     GenreOptions,
     TriggerOptions,
     InputOptions,
+    SourceOptions,
     KafkaOptions,
     TopicOptions,
     WorkerOptions,

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from ebbwatch.models.events.causes import MAX_NESTING, Cause
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.json_records import scan
+from ebbwatch.streams.codecs.json_records import scan, scan_keys
 
 GOOD = b'{"subscriber_id":"neighbour","time":"2024-03-01","genres":["a","b"]}'
 VALUES = st.recursive(
@@ -103,3 +103,37 @@ def test_fields_can_go_by_other_names():
     value = b'{"subscriber_id":"no","a_rather_long_customer_number":"yes","a_rather_long_customer_numbeR":"no"}'
     columns, _ = scan(Text.of([value]), Service.VOD, {"subscriber_id": "a_rather_long_customer_number"})
     assert columns["subscriber_id"].to_list() == ["yes"]
+
+
+KEYS = st.sampled_from("abc")
+TREES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.text(max_size=3) | st.lists(st.integers(), max_size=3),
+    lambda inner: st.dictionaries(KEYS, inner) | st.lists(st.dictionaries(KEYS, inner), max_size=1),
+    max_leaves=12,
+)
+
+
+def spelled(value):
+    if isinstance(value, list):
+        return "|".join(map(spelled, value))
+    return (
+        "{" if isinstance(value, dict) else value if isinstance(value, str) else json.dumps(value).replace("null", "")
+    )
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(record=st.dictionaries(KEYS, TREES), paths=st.lists(st.lists(KEYS, min_size=1, max_size=3), max_size=5))
+def test_nested_keys_are_read_as_python_reads_them(record, paths):
+    keys = {".".join(path): ".".join(path) for path in paths}
+    values = Text.of([json.dumps(record, indent=1)])
+    plain, verbatim = scan_keys(values, keys).columns, scan_keys(values, keys, list(keys)).columns
+    for key in keys:
+        value = record
+        for step in key.split("."):
+            value = value.get(step) if isinstance(value, dict) else None
+        assert plain[key].to_list() == [spelled(value)]
+        assert json.loads(verbatim[key][0] or "{}") == (value if isinstance(value, dict) else {})
+
+
+def test_a_key_with_a_dot_is_read_too():
+    assert scan_keys(Text.of(['{"a.b": 1}', '{"a": {"b": 2}}']), {"x": "a.b"}).columns["x"].to_list() == ["1", "2"]
