@@ -7,6 +7,7 @@ probability (thinning). So the work follows the number of events, not subscriber
 import math
 from collections.abc import Iterator
 from enum import IntEnum
+from functools import cached_property
 from itertools import count
 
 import numpy as np
@@ -15,6 +16,8 @@ import polars as pl
 from ebbwatch.models.calendar import SECONDS_A_DAY
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.simulation import rentals, usage
+from ebbwatch.models.simulation.accounts import ATTRIBUTES, AccountSystem
+from ebbwatch.models.simulation.corrections import with_corrections
 from ebbwatch.models.simulation.population import Population
 from ebbwatch.models.simulation.scenario import Scenario
 
@@ -32,7 +35,7 @@ _DONE_BY_HOUR = np.cumsum([0, *_BY_HOUR]) / sum(_BY_HOUR)
 class _Draw(IntEnum):
     """Each has a random stream of its own, so that none shifts another."""
 
-    LIVES, DEBUTS, PACE, HISTORY, LIVE = range(5)
+    LIVES, DEBUTS, PACE, HISTORY, LIVE, ACCOUNTS, CORRECTIONS = range(7)
 
 
 class Feed:
@@ -42,21 +45,22 @@ class Feed:
         self.service, self.scenario = service, scenario
         cohorts, self._details = _SERVICES[service]
         self._people = Population(cohorts, scenario, self._random(_Draw.LIVES))
-        self._start = scenario.first_day * SECONDS_A_DAY
+        self._accounts = AccountSystem(self._people, self._random(_Draw.ACCOUNTS)) if scenario.accounts else None
+        self._start, self._end = scenario.first_day * SECONDS_A_DAY, (scenario.last_day + 1) * SECONDS_A_DAY
 
     def history(self, until: float | None = None) -> Iterator[pl.DataFrame]:
         """Chunks in time order, through the last day or up to the Unix time `until`, on either side of it."""
-        stop = self._start + self.scenario.days * SECONDS_A_DAY if until is None else until
+        stop = self._end if until is None else until
         random = self._random(_Draw.HISTORY)
         serial = 0
         for rows, times in self._acts(random):
             seconds = self._start + _clock_seconds(times)
             frame = self._frame(rows, seconds, np.arange(serial, serial + len(rows)), random)
             serial += len(rows)
-            due = int(np.searchsorted(seconds, stop))
+            due = int((frame["time"].dt.epoch("s") < stop).sum())
             if due:
                 yield frame.head(due)
-            if due < len(rows):
+            if due < len(frame):
                 return
 
     def live(self, since: float, until: float, per_second: float) -> pl.DataFrame:
@@ -73,10 +77,30 @@ class Feed:
         microseconds = (ticks * (1e6 / per_second)).astype(np.int64)
         return self._frame(rows, microseconds // 1_000_000, microseconds, random)
 
+    def accounts(self, since: float = 0, until: float | None = None) -> pl.DataFrame:
+        """The account records between two Unix times, or through the last day. Each attribute is a column."""
+        seconds = pl.col("time").dt.epoch("s")
+        return self._account_records.filter(seconds >= since, seconds < (self._end if until is None else until))
+
+    @cached_property
+    def _account_records(self) -> pl.DataFrame:
+        assert self._accounts, "the scenario has no accounts"
+        records = self._accounts.records()
+        return pl.DataFrame(
+            {
+                "subscriber_id": self._ids(records["number"]),
+                "time": _times(self._start + records["day"].cast(pl.Int64).to_numpy() * SECONDS_A_DAY),
+                "service": self.service.value,
+                "status": records["status"],
+                "previous_id": self._ids(records["previous"]),
+                **{name: records[name] for name in ATTRIBUTES},
+            }
+        )
+
     def cohorts(self) -> pl.DataFrame:
         """The truth to hold a segmentation against: each `subscriber_id` and its `cohort`."""
         names = pl.Series([cohort.name for cohort in _SERVICES[self.service][0]])
-        ids = self._ids(self._people.number)
+        ids = self._ids(self._accounts.numbers if self._accounts else self._people.number)
         return pl.DataFrame({"subscriber_id": ids, "cohort": names.gather(self._people.cohort)})
 
     def _acts(self, random: np.random.Generator) -> Iterator[tuple[np.ndarray, np.ndarray]]:
@@ -105,21 +129,31 @@ class Feed:
     def _frame(
         self, rows: np.ndarray, seconds: np.ndarray, serials: np.ndarray, random: np.random.Generator
     ) -> pl.DataFrame:
-        actors = self._people.actors(rows, (seconds - self._start) / SECONDS_A_DAY)
-        return pl.DataFrame(
+        times = (seconds - self._start) / SECONDS_A_DAY
+        actors, accounts = self._people.actors(rows, times), self._accounts
+        frame = pl.DataFrame(
             {
-                "subscriber_id": self._ids(actors.number),
-                "time": pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC")),
+                "subscriber_id": self._ids(accounts.numbers_at(rows, times) if accounts else actors.number),
+                "time": _times(seconds),
                 "event_id": pl.Series(serials).cast(pl.String),
                 **self._details(actors, random),
             }
         )
+        if accounts:
+            frame = frame.filter(accounts.is_open(rows, times))
+        if share := self.scenario.corrections:
+            return with_corrections(frame, share, self._random(_Draw.CORRECTIONS, *serials[:1].tolist()))
+        return frame
 
-    def _ids(self, numbers: np.ndarray) -> pl.Series:
+    def _ids(self, numbers: np.ndarray | pl.Series) -> pl.Series:
         return self.service[0] + pl.Series(numbers + FIRST_NUMBER).cast(pl.String)
 
     def _random(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self.scenario.seed, list(Service).index(self.service), *purpose])
+
+
+def _times(seconds: np.ndarray) -> pl.Series:
+    return pl.Series(seconds * 1000).cast(pl.Datetime("ms", "UTC"))
 
 
 def _clock_seconds(times: np.ndarray) -> np.ndarray:

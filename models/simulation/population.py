@@ -77,6 +77,10 @@ class Population:
     def actors(self, rows: np.ndarray, times: np.ndarray) -> Actors:
         return Actors(self.cohort[rows], self.number[rows], self._drift_at(times))
 
+    def milestones(self) -> np.ndarray:
+        """Three rows: when each subscriber joins, leaves and returns. Most never return."""
+        return self._lives[[1, 2, 4]].astype(np.float64)
+
     def debuts(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         """Rows and rising times of one sure event each, so that nobody is missing from the history."""
         joins = self._lives[1]

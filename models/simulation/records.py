@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import SECONDS_A_DAY
+from ebbwatch.models.simulation.accounts import ATTRIBUTES
 
 
 def with_iso_times(frame: pl.DataFrame) -> pl.DataFrame:
@@ -20,9 +21,16 @@ def csv_rows(frame: pl.DataFrame) -> pl.DataFrame:
     return with_iso_times(frame).with_columns(pl.col(pl.List(pl.String)).list.join("|"))
 
 
+def json_fields(frame: pl.DataFrame) -> pl.DataFrame:
+    """As on a topic, where an account's attributes are one object."""
+    if "status" in frame.columns:
+        frame = frame.select(pl.exclude(*ATTRIBUTES), attributes=pl.struct(*ATTRIBUTES))
+    return with_iso_times(frame)
+
+
 def json_values(frame: pl.DataFrame) -> list[bytes]:
-    """Each event as the value of a Kafka record."""
-    return with_iso_times(frame).write_ndjson().encode().splitlines()
+    """Each event or account record as the value of a Kafka record."""
+    return json_fields(frame).write_ndjson().encode().splitlines()
 
 
 @functools.cache

@@ -10,7 +10,8 @@ class Scenario:
     """A history of whole UTC days, through `last_day`, for each service.
 
     With `events`, everyone's pace is scaled so that the history holds about that many. `drift`, from 0 to 1,
-    is how far habits, tastes and prices have moved by the last day.
+    is how far habits, tastes and prices have moved by the last day. `corrections` is the share of events that are
+    revised, voided, refunded or shown as debits. With `accounts`, there are account records too.
     """
 
     last_day: int
@@ -19,6 +20,8 @@ class Scenario:
     seed: int = 0
     drift: float = 0.0
     events: int | None = None
+    corrections: float = 0.0
+    accounts: bool = False
 
     @property
     def first_day(self) -> int:
