@@ -87,7 +87,7 @@ def _warm_up(broker: Broker, engine: Engine, topic: Topic) -> None:
 def _timed_run(broker: Broker, engine: Engine, topic: Topic) -> Run:
     with broker.namespace() as namespace, engine.running(job := Job(broker, namespace, topic)) as process:
         if isinstance(engine, Ebbwatch):
-            process.wait_to_hear("claiming")
+            process.wait_to_hear("taking over")
         untimed = 0 if isinstance(engine, Ebbwatch) else wait_for_commit(job, process, 1)
         start = time.monotonic()
         wait_for_commit(job, process, topic.records)

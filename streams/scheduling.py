@@ -1,4 +1,4 @@
-"""Fits a shard's chores, such as scoring and triggers, between its alerts."""
+"""Fits a shard's other work, such as scoring and triggers, between its alerts."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,13 +20,13 @@ def is_brief(shard: Shard, rows: np.ndarray) -> bool:
     return spare > 0 and int(shard.log.chains["length"][rows].sum()) < spare
 
 
-async def do(chore: Callable[[], T], *, briefly: bool) -> T:
-    """A thread spares the other shards, but shares the core with them, and so keeps its own waiting far longer."""
-    return chore() if briefly else await asyncio.to_thread(chore)
+async def do(work: Callable[[], T], *, briefly: bool) -> T:
+    """Run short work inline: in a thread it would compete with the other shards and finish later."""
+    return work() if briefly else await asyncio.to_thread(work)
 
 
 class Stagger:
-    """For a chore that all shards come to at once: moments a gap apart, as far as a short wait allows."""
+    """Spreads the shards' start times, so that they do not all run at once."""
 
     def __init__(self) -> None:
         self._free_at = 0.0

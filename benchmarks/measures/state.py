@@ -33,7 +33,7 @@ def _one(topic: Topic) -> dict[str, float]:
     broker = shared_broker()
     with broker.namespace() as namespace, pinned(BROKER_CORE), Ebbwatch() as engine:
         with engine.running(job := Job(broker, namespace, topic)) as process:
-            process.wait_to_hear("claiming")
+            process.wait_to_hear("taking over")
             begun = time.monotonic()
             engine.finish(job, process)
             backlog = time.monotonic() - begun

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ebbwatch.models.arrays import pack, unpack
+from ebbwatch.models.engine.checkpoint import STORED_CHECKPOINT, Checkpoint
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
@@ -25,11 +26,9 @@ _EVENT_ARRAYS = 5
 
 
 class Journal:
-    """`notes` is the caller's own JSON, such as offsets, stored with each entry."""
-
     def __init__(self, engine: Engine) -> None:
         self.engine, self.triggers = engine, engine.keep_triggers()
-        self.notes: dict[str, Any] = {}
+        self.checkpoint = Checkpoint()
         self._stored: dict[str, Any] = {}
         self._unscored = False
 
@@ -59,7 +58,7 @@ class Journal:
             "marks": list(engine.marks),
             "counters": engine.counters,
             "unscored": engine.has_unscored,
-            "notes": self.notes,
+            "notes": STORED_CHECKPOINT.dump_python(self.checkpoint, by_alias=True),
         }
         marked = [array for marks in engine.marks.values() for array in marks.take_changes()]
         engine.steps, self._stored = [], current
@@ -94,7 +93,8 @@ class Journal:
             engine.genre_model = GenreModel.from_dict(models["genres"])
         if "risk" in models:
             engine.scores.model = models["risk"] and RiskModel.from_dict(models["risk"])
-        engine.counters, self.notes, self._unscored = meta["counters"], meta["notes"], meta["unscored"]
+        engine.counters, self._unscored = meta["counters"], meta["unscored"]
+        self.checkpoint = STORED_CHECKPOINT.validate_python(meta["notes"])
         return self
 
     def resume(self) -> "Journal":

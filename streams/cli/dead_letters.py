@@ -19,7 +19,7 @@ from ebbwatch.streams.store import resending
 from ebbwatch.streams.store.dead_letters import DeadLetter, read_dead_letters
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.relatives import family_of
-from ebbwatch.streams.store.resending import CAUSES, Ledger, State, cause_of
+from ebbwatch.streams.store.resending import CAUSES, ResentOffsets, State, cause_of
 
 app = new_app()
 
@@ -44,12 +44,12 @@ def list_letters(
     causes = _known(cause or [*CAUSES])
 
     async def gather(namespace: Namespace) -> tuple[Counter[str], list[dict[str, Any]]]:
-        ledger, counts, shown = await Ledger.of(namespace), Counter[str](), list[dict[str, Any]]()
+        resent, counts, shown = await ResentOffsets.of(namespace), Counter[str](), list[dict[str, Any]]()
         async for letter in read_dead_letters(namespace):
             if (name := cause_of(letter)) in causes:
                 counts[name] += 1
                 if len(shown) < limit:
-                    shown.append(_described(letter, ledger.state_of(letter)))
+                    shown.append(_described(letter, resent.state_of(letter)))
         return counts, shown
 
     counts, shown = in_namespace(settings, gather)

@@ -69,7 +69,8 @@ def preview(
 @with_settings(KafkaOptions)
 def pause(settings: Settings) -> None:
     """Hold new triggers back. Cancellations still go, and what stays recent and true goes on `resume`."""
-    from ebbwatch.streams.triggers.waves import PAUSED, sender_of
+    from ebbwatch.streams.store.folders import PAUSED
+    from ebbwatch.streams.triggers.waves import sender_of
 
     async def act(namespace: "Namespace") -> str:
         await namespace.control.put({PAUSED: True})

@@ -16,6 +16,7 @@ from ebbwatch.streams.store.counts import held_because
 from ebbwatch.streams.store.dead_letters import read_dead_letters
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.outputs import read_outputs
+from ebbwatch.streams.store.records import LearnerProgress
 
 _LETTERS_AT_ONCE = 20_000
 
@@ -37,7 +38,7 @@ async def _findings(namespace: Namespace, service: Service) -> Findings | None:
     if not any(len(engine.shard) for engine in engines):
         return None
     findings = Findings(engines, remarks=[f"The clock is held: {why}." for why in held_because(namespace, service)])
-    if reason := namespace.progress.get(f"{folders.LEARNED}/{service}", {}).get("no_segments"):
+    if reason := namespace.progress.get(folders.LEARNED[service], LearnerProgress()).no_segments:
         findings.why_no_segments = reason
     return findings
 

@@ -6,7 +6,6 @@ import tempfile
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -21,10 +20,12 @@ from ebbwatch.streams.kafka.batch_writer import Batch
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.dead_letters import rejected_row_batches
 from ebbwatch.streams.store.loading import Sender, clock_held, requests_for
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
 from ebbwatch.streams.store.progress import as_of_day
+from ebbwatch.streams.store.records import ClockRequest
 
 
 async def load_files(settings: Settings, as_of: int | None) -> list[str]:
@@ -49,7 +50,7 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
     return [line for lines in sent for line in lines] + closing
 
 
-def _close_request(namespace: Namespace, as_of: int | None, timezone: str) -> tuple[dict[str, Any], list[str]]:
+def _close_request(namespace: Namespace, as_of: int | None, timezone: str) -> tuple[Changes, list[str]]:
     if as_of is None:
         return {}, []
     today = day_at(time.time(), timezone)
@@ -62,7 +63,7 @@ def _close_request(namespace: Namespace, as_of: int | None, timezone: str) -> tu
     for service in Service:
         if (closed := as_of_day(namespace, service)) > day:
             lines.append(f"{service} is already closed through {date_of(closed)}, and a clock never goes back.")
-    return requests_for(Service, {"close": day}), lines
+    return requests_for(Service, ClockRequest(close=day)), lines
 
 
 async def _send(namespace: Namespace, service: Service, reader: Reader) -> list[str]:

@@ -42,8 +42,8 @@ def train_into(out: Path, services: list[Findings], *, stratify: bool) -> list[T
 
 def _remarks(namespace: Namespace, engines: list[Engine]) -> Iterator[str]:
     shards = namespace.progress.values(folders.shards(engines[0].shard.service)).values()
-    read, everyone = sum(len(engine.shard) for engine in engines), sum(each["subscribers"] for each in shards)
-    if len(engines) < sum(each["subscribers"] > 0 for each in shards):
+    read, everyone = sum(len(engine.shard) for engine in engines), sum(each.subscribers for each in shards)
+    if len(engines) < sum(each.subscribers > 0 for each in shards):
         yield f"Counts are of a uniform sample: {read:,} of {everyone:,} subscribers."
 
 

@@ -29,8 +29,9 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
     goal = await Goal.now(namespace, service)
     waiting_for = await goal.missing()
     samples = namespace.progress.values(folders.samples(service)).values()
-    orders, as_of = namespace.control.values(folders.orders(service)), as_of_day(namespace, service)
-    statuses = map(sum, zip_longest(*(sample["statuses"] for sample in samples), fillvalue=0))
+    control, as_of = namespace.control, as_of_day(namespace, service)
+    outcome = control.get(folders.training_outcome(service))
+    statuses = map(sum, zip_longest(*(sample.statuses for sample in samples), fillvalue=0))
     return {
         "as_of": None if as_of == NO_DAY else date_of(as_of).isoformat(),
         "held": held_because(namespace, service),
@@ -38,7 +39,7 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
         "waiting_for": waiting_for,
         **counts_of(namespace, service),
         "statuses": {status.name.lower(): count for status, count in zip(Status, statuses, strict=False)},
-        "segment_model": orders.get("segments", {}).get("version"),
-        "risk_model": (orders.get("risk") or {}).get("version"),
-        "risk_outcome": namespace.control.get(f"{folders.risk(service)}/outcome", {}).get("text"),
+        "segment_model": control.get(folders.segment_model(service), {}).get("version"),
+        "risk_model": (control.get(folders.risk_model(service)) or {}).get("version"),
+        "risk_outcome": outcome and outcome.text,
     }

@@ -2,11 +2,13 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cache, cached_property
+from typing import Any, Generic, TypeVar, cast, overload
 
 import orjson
+from pydantic import TypeAdapter
 
 from ebbwatch.models.errors import require_format
 from ebbwatch.models.events.text import Text
@@ -20,19 +22,50 @@ from ebbwatch.streams.kafka.writer import write
 FORMAT = 1
 
 
-class Entry:
-    def __init__(self, key: str, offset: int, stored: bytes) -> None:
-        self.offset, self._key, self._stored = offset, key, stored
+T = TypeVar("T")
 
-    @cached_property
-    def value(self) -> Any:
-        version, value = orjson.loads(self._stored)
-        require_format(f"The namespace's record {self._key}", version, FORMAT)
-        return value
+
+@dataclass(frozen=True)
+class Key(Generic[T]):
+    path: str  # folder/name
+    holds: type[T] = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Folder(Generic[T]):
+    """Keys that are listed and watched together. `folder[name]` is one of them."""
+
+    path: str
+    holds: type[T] = field(compare=False)
+
+    def __getitem__(self, name: object) -> Key[T]:
+        return self.key(name, self.holds)
+
+    def key(self, name: object, holds: Any) -> Key[Any]:
+        return Key(f"{self.path}/{name}", holds)
+
+
+Changes = dict[Key[Any], Any]
+"""Values to write. None deletes a key."""
+
+
+class Entry:
+    """One record, decoded when it is first read."""
+
+    def __init__(self, path: str, offset: int, stored: bytes) -> None:
+        self.offset, self._path, self._stored = offset, path, stored
+        self._decoded: dict[Any, Any] = {}
+
+    def value(self, holds: Any) -> Any:
+        if holds not in self._decoded:
+            version, value = orjson.loads(self._stored)
+            require_format(f"The namespace's record {self._path}", version, FORMAT)
+            self._decoded[holds] = _adapter(holds).validate_python(value)
+        return self._decoded[holds]
 
 
 class CompactedTable:
-    """A key is `folder/name`. `follow` must be running for the copy to stay current."""
+    """`follow` must be running for the copy to stay current."""
 
     def __init__(self, client: Client, topic: str) -> None:
         self.partition = Partition(topic, 0)
@@ -40,32 +73,44 @@ class CompactedTable:
         self._folders: dict[str, dict[str, Entry]] = defaultdict(dict)
         self._changed_at: dict[str, int] = {}
         self.position = 0
-        self._moved = asyncio.Event()
 
-    def get(self, key: str, default: Any = None) -> Any:
-        folder, _, name = key.rpartition("/")
-        entry = self._folders[folder].get(name)
-        return entry.value if entry else default
+    @overload
+    def get(self, key: Key[T]) -> T | None: ...
+    @overload
+    def get(self, key: Key[T], default: T) -> T: ...
+    def get(self, key: Key[T], default: T | None = None) -> T | None:
+        entry = self._entry(key)
+        return entry.value(key.holds) if entry else default
 
-    def entries(self, folder: str) -> dict[str, Entry]:
+    def values(self, folder: Folder[T]) -> dict[str, T]:
         """By name, oldest first."""
-        return dict(self._folders[folder])
+        return {name: entry.value(folder.holds) for name, entry in self._folders[folder.path].items()}
 
-    def values(self, folder: str) -> dict[str, Any]:
-        return {name: entry.value for name, entry in self._folders[folder].items()}
+    def items(self, folder: Folder[Any]) -> Changes:
+        """What would copy a folder to another table."""
+        return {folder[name]: value for name, value in self.values(folder).items()}
 
-    def changed_at(self, *folders: str) -> int:
+    def offset_of(self, key: Key[Any]) -> int:
+        """Of the key's present value, or -1."""
+        entry = self._entry(key)
+        return entry.offset if entry else -1
+
+    def changed_at(self, *folders: Folder[Any]) -> int:
         """The offset of the last write to any of these folders, or -1."""
-        return max(self._changed_at.get(folder, -1) for folder in folders)
+        return max(self._changed_at.get(folder.path, -1) for folder in folders)
 
-    async def put(self, values: Mapping[str, Any]) -> None:
-        """A value of None deletes its key."""
-        await write(self._client, {self.partition: self.batches(values)})
+    def _entry(self, key: Key[Any]) -> Entry | None:
+        folder, _, name = key.path.rpartition("/")
+        return self._folders[folder].get(name)
 
-    def batches(self, values: Mapping[str, Any]) -> Iterator[Batch]:
+    async def put(self, changes: Mapping[Key[Any], Any]) -> None:
+        await write(self._client, self.writes(changes))
+
+    def writes(self, changes: Mapping[Key[Any], Any]) -> dict[Partition, Iterable[Batch]]:
         """The records of `put`, for a transaction."""
-        stored = Text.of(None if value is None else orjson.dumps([FORMAT, value]) for value in values.values())
-        return map(Batch.compressed, write_batches(Text.of(values), stored, {}, MOST_BATCH_BYTES))
+        keys, values = Text.of(key.path for key in changes), Text.of(map(_encoded, changes, changes.values()))
+        batches = map(Batch.compressed, write_batches(keys, values, {}, MOST_BATCH_BYTES))
+        return {self.partition: batches} if changes else {}
 
     async def sync(self) -> None:
         """Wait until the copy holds all that was written before now. An open transaction delays this."""
@@ -81,13 +126,13 @@ class CompactedTable:
         await self.refresh()
         return self.position >= end
 
+    @cached_property
+    def next_change(self) -> asyncio.Future[None]:
+        """Done once the copy has moved on. Wait for it with `asyncio.wait`, which never cancels it."""
+        return asyncio.get_running_loop().create_future()
+
     async def moved(self, timeout_seconds: float) -> None:
-        """Wait for the next change."""
-        try:
-            async with asyncio.timeout(timeout_seconds):
-                await self._moved.wait()
-        except TimeoutError:
-            return
+        await asyncio.wait([self.next_change], timeout=timeout_seconds)
 
     async def _reach(self, end: int) -> None:
         while (before := self.position) < end:
@@ -101,7 +146,7 @@ class CompactedTable:
             self.position = reader.position
             while True:
                 try:
-                    self._apply(await reader.fetch(wait_seconds=1))
+                    self._apply(await reader.fetch(wait_seconds=5))
                 except BrokerError:  # whoever needs the broker meanwhile reports it
                     await asyncio.sleep(0.5)
 
@@ -113,6 +158,18 @@ class CompactedTable:
             if stored := records.value(index):
                 self._folders[folder][name] = Entry(key, offset, stored)
             self._changed_at[folder] = offset
-        self.position = records.next_offset
-        self._moved.set()
-        self._moved.clear()
+        if records.next_offset != self.position:
+            self.position = records.next_offset
+            self.next_change.set_result(None)
+            del self.next_change
+
+
+@cache
+def _adapter(holds: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(holds)
+
+
+def _encoded(key: Key[Any], value: Any) -> bytes | None:
+    return (
+        None if value is None else b"[%d,%b]" % (FORMAT, _adapter(cast(Any, key.holds)).dump_json(value, by_alias=True))
+    )

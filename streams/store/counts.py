@@ -7,11 +7,11 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.records import ClockProgress
 
 
 def held_because(namespace: Namespace, service: Service) -> list[str]:
-    clock = namespace.progress.get(f"{folders.CLOCKS}/{service}", {})
-    return unfinished_loads(namespace) or clock.get("held", [])
+    return unfinished_loads(namespace) or namespace.progress.get(folders.CLOCKS[service], ClockProgress()).held
 
 
 def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
@@ -19,7 +19,9 @@ def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     intakes = namespace.progress.values(folders.intakes(service)).values()
     shards = namespace.progress.values(folders.shards(service)).values()
     return {
-        "accepted": sum(sum(intake["tally"]["counts"]) for intake in intakes),
-        "rejected": dict(sum((Counter(intake["rejected"]) for intake in intakes), Counter())),
-        **{name: sum(shard[name] for shard in shards) for name in ("duplicates", "subscribers", "kept_events")},
+        "accepted": sum(sum(intake.tally["counts"]) for intake in intakes),
+        "rejected": dict(sum((Counter(intake.rejected) for intake in intakes), Counter())),
+        **{
+            name: sum(getattr(shard, name) for shard in shards) for name in ("duplicates", "subscribers", "kept_events")
+        },
     }

@@ -1,4 +1,4 @@
-"""Erasures on the control board. It knows a subscriber only by the hash of their id."""
+"""Erasures in the control topic. It knows a subscriber only by the hash of their id."""
 
 import time
 from collections.abc import Mapping
@@ -10,6 +10,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Key
 from ebbwatch.streams.store.namespace import Namespace
 
 
@@ -24,7 +25,7 @@ def erased_at(namespace: Namespace, hashed: int) -> int:
 
 
 class ErasureFilter:
-    """Finds what predates its subscriber's erasure. It reads the board again only when that has changed."""
+    """Finds what predates its subscriber's erasure. It reads the erasures again only when they have changed."""
 
     def __init__(self, namespace: Namespace) -> None:
         self._namespace, self._erasures, self._read_at = namespace, Erasures(), -1
@@ -52,7 +53,7 @@ def erasures_now(namespace: Namespace, subscribers: list[str]) -> dict[int, int]
 
 
 async def post_erasures(namespace: Namespace, erasures: Mapping[int, int]) -> None:
-    """Those that are later than what the board has."""
+    """Those that are later than those stored."""
     if news := {_key(hashed): second for hashed, second in erasures.items() if second > erased_at(namespace, hashed)}:
         await namespace.control.put(news)
         await namespace.control.sync()
@@ -62,8 +63,8 @@ def shards_behind(namespace: Namespace) -> int:
     """How many shards have yet to commit the last erasure."""
     asked_at = namespace.control.changed_at(folders.ERASURES)
     reports = [report for service in Service for report in namespace.progress.values(folders.shards(service)).values()]
-    return len(Service) * namespace.shards - sum(report["orders"] >= asked_at for report in reports)
+    return len(Service) * namespace.shards - sum(report.broadcast_offset >= asked_at for report in reports)
 
 
-def _key(hashed: int) -> str:
-    return f"{folders.ERASURES}/{hashed:016x}"
+def _key(hashed: int) -> Key[int]:
+    return folders.ERASURES[f"{hashed:016x}"]

@@ -1,69 +1,109 @@
-"""The folders of the two boards, and what their entries hold."""
+"""Every key of the control and progress topics, with the type of its value."""
+
+from typing import Any, Literal, cast
 
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.store import records
+from ebbwatch.streams.store.compacted_table import Folder, Key
 
-# On the control board
+# The control topic: what people and the leader have decided.
 
-LOADS = "loads"  # by a digest of their paths: loads that have begun and not finished
-ERASURES = "erasures"  # by the hash of a subscriber's id: the Unix time of the erasure
-SIMULATION = "simulation"  # the `scenario` of a simulated feed, and by service the Unix time that it reached
-WORKERS = "workers"  # `settings`: how the last worker to start reads input and learns
-REPLAY = "replay"  # where a replay made the namespace: its `source`, and what it was asked
-RELATIVES = "relatives"  # by name: the namespaces that replays join this one to
-TRIGGERS = "triggers"  # `paused`, their `sender`, an inherited `hold-out`, and the version of the `ledger`
+MANIFESTS = Folder("manifest", records.Manifest)  # of several that were proposed at once, the first counts
+RULES = Folder("rules", records.FixedRules)  # likewise
+LOADS = Folder("loads", records.RunningLoad)  # by a digest of their paths
+ERASURES = Folder("erasures", int)  # Unix times, by the hash of a subscriber's id
+RELATIVES = Folder("relatives", bool)  # by name: the namespaces that replays have joined to this one
+WORKER_SETTINGS = Key("workers/settings", dict[str, Any])  # how the last worker to start reads input and learns
 
+SCENARIO = Key("simulation/scenario", dict[str, Any])
+SIMULATED_UNTIL = Folder("simulation", float)  # a Unix time, by service
 
-def requests(service: Service) -> str:
-    """From people to the clock: `{"close": day}` or `{"release": true}`. Deleted once they are met."""
-    return f"requests/{service}"
+REPLAY_SOURCE = Key("replay/source", str)
+REPLAY_ASKED = Key("replay/asked", dict[str, Any])  # the settings that it was given
+REPLAY_STARTS = Key("replay/starts", dict[str, int])  # where each input partition began for the first namespace
+REPLAY_SEEDED = Key("replay/seeded", bool)
 
-
-def orders(service: Service) -> str:
-    """What every shard must follow: `closed`, `segments`, `genres` and `risk`."""
-    return f"orders/{service}"
-
-
-def risk(service: Service) -> str:
-    """The risk model that served before, `previous`, and the `outcome` of the last training."""
-    return f"risk/{service}"
-
-
-def waves(service: Service) -> str:
-    """By the day of a wave of triggers: the size that was approved, or `"discarded"`."""
-    return f"waves/{service}"
+TRIGGERS = Folder("triggers", object)  # holds the next four
+PAUSED = Key("triggers/paused", bool)
+SENDER = Key("triggers/sender", str)  # the namespace that may send
+HOLD_OUT = Key("triggers/hold-out", float)  # the share that was inherited
+LEDGER_VERSION = Key("triggers/ledger", str)
 
 
-def released(service: Service) -> str:
+def broadcast(service: Service) -> Folder[object]:
+    """What every shard must apply. It holds the next four."""
+    return Folder(f"orders/{service}", object)
+
+
+def close(service: Service) -> Key[records.Close]:
+    return broadcast(service).key("closed", records.Close)
+
+
+def segment_model(service: Service) -> Key[records.StoredModel]:
+    return broadcast(service).key("segments", records.StoredModel)
+
+
+def genre_model(service: Service) -> Key[records.StoredModel]:
+    return broadcast(service).key("genres", records.StoredModel)
+
+
+def risk_model(service: Service) -> Key[records.StoredModel | Literal[False]]:
+    """False withdraws the model. Shards would not hear of a deleted key."""
+    return broadcast(service).key("risk", records.StoredModel | Literal[False])
+
+
+def training(service: Service) -> Folder[object]:
+    """Holds the next two."""
+    return Folder(f"risk/{service}", object)
+
+
+def previous_risk_model(service: Service) -> Key[records.StoredModel | Literal[False]]:
+    return training(service).key("previous", records.StoredModel | Literal[False])
+
+
+def training_outcome(service: Service) -> Key[records.TrainingOutcome]:
+    return training(service).key("outcome", records.TrainingOutcome)
+
+
+def requests(service: Service) -> Folder[records.ClockRequest]:
+    """Each is deleted once it is met."""
+    return Folder(f"requests/{service}", records.ClockRequest)
+
+
+def waves(service: Service) -> Folder[int | str]:
+    """By the day of a wave of triggers: the size that was approved, or "discarded"."""
+    return Folder(f"waves/{service}", cast(Any, int | str))
+
+
+def released(service: Service) -> Folder[int]:
     """By flow: the day through which its holes are accepted."""
-    return f"released/{service}"
+    return Folder(f"released/{service}", int)
 
 
-def resent(partition: str) -> str:
+def resent(partition: str) -> Folder[list[int]]:
     """By `first-last`: offsets of an input partition whose dead letters were sent again, as differences."""
-    return f"resent/{partition}"
+    return Folder(f"resent/{partition}", list[int])
 
 
-# On the progress board
+# The progress topic: how far the workers are.
 
-CLOCKS = "clocks"  # by service: the clock's last decision, and the input that it covers
-LEARNED = "learned"  # by service: the last sample that the models have learned from
-
-
-def intakes(service: Service) -> str:
-    """By input partition: the next offset to read, and the tally so far."""
-    return f"intakes/{service}"
+CLOCKS = Folder("clocks", records.ClockProgress)  # by service
+LEARNED = Folder("learned", records.LearnerProgress)  # by service
 
 
-def shards(service: Service) -> str:
-    """By shard: the next routed offset to read, the orders followed, and counts."""
-    return f"shards/{service}"
+def intakes(service: Service) -> Folder[records.IntakeProgress]:
+    """By input partition."""
+    return Folder(f"intakes/{service}", records.IntakeProgress)
 
 
-def samples(service: Service) -> str:
-    """By shard: LRFMP of some subscribers, without their ids, and genre counts."""
-    return f"samples/{service}"
+def shards(service: Service) -> Folder[records.ShardProgress]:
+    """By shard, as are the next two."""
+    return Folder(f"shards/{service}", records.ShardProgress)
 
 
-def owners(service: Service) -> str:
-    """By shard: the URL at which its owner answers look-ups, and that worker's machine."""
-    return f"owners/{service}"
+def samples(service: Service) -> Folder[records.ShardSample]:
+    return Folder(f"samples/{service}", records.ShardSample)
+
+
+def owners(service: Service) -> Folder[records.Owner]:
+    return Folder(f"owners/{service}", records.Owner)

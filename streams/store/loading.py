@@ -7,7 +7,6 @@ import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from pathlib import PurePath
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,9 @@ from ebbwatch.streams.kafka.batch_writer import Batch, write_batches
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.records import ClockRequest, RunningLoad
 from ebbwatch.streams.store.routed import spread
 from ebbwatch.streams.tasks import alongside
 
@@ -54,17 +55,17 @@ class Sender:
 
 
 @asynccontextmanager
-async def clock_held(namespace: Namespace, files: list[str], then: dict[str, Any]) -> AsyncIterator[None]:
+async def clock_held(namespace: Namespace, files: list[str], then: Changes) -> AsyncIterator[None]:
     """Half a history looks like churn, so no day closes until the block ends well. `then` is posted as it does.
 
     An interrupted load leaves the hold, until the same files are loaded again or `release` is given.
     Their whole paths tell loads apart, and only their names are shown.
     """
-    key = f"{folders.LOADS}/{hashlib.sha256(repr(sorted(files)).encode()).hexdigest()[:16]}"
+    key = folders.LOADS[hashlib.sha256(repr(sorted(files)).encode()).hexdigest()[:16]]
     names = [printable(PurePath(file).name) for file in files[:5]]
 
     async def beat() -> None:
-        await namespace.control.put({key: {"files": names, "alive": time.time()}})
+        await namespace.control.put({key: RunningLoad(names, time.time())})
 
     async def keep_beating() -> None:
         while True:
@@ -79,29 +80,29 @@ async def clock_held(namespace: Namespace, files: list[str], then: dict[str, Any
 
 def unfinished_loads(namespace: Namespace) -> list[str]:
     return [
-        f"the load of {', '.join(load['files'])} has not finished; if it was interrupted, run it again"
+        f"the load of {', '.join(load.files)} has not finished; if it was interrupted, run it again"
         for load in namespace.control.values(folders.LOADS).values()
     ]
 
 
 def loads_are_running(namespace: Namespace) -> bool:
     """Whether there are unfinished loads, and each has lately given a sign of life."""
-    beats = [load["alive"] for load in namespace.control.values(folders.LOADS).values()]
+    beats = [load.alive for load in namespace.control.values(folders.LOADS).values()]
     return time.time() - min(beats, default=0) < 30 * BEAT_SECONDS
 
 
-def requests_for(services: Iterable[Service], request: dict[str, Any]) -> dict[str, Any]:
-    return {f"{folders.requests(service)}/{uuid.uuid4().hex}": request for service in services}
+def requests_for(services: Iterable[Service], request: ClockRequest) -> Changes:
+    return {folders.requests(service)[uuid.uuid4().hex]: request for service in services}
 
 
 async def release(namespace: Namespace, services: list[Service]) -> bool:
     """Accept present holes and distant closes, and give up loads that have died. Returns whether one still runs."""
-    board = namespace.control
-    before = board.values(folders.LOADS)
+    control = namespace.control
+    before = control.values(folders.LOADS)
     if before:
         await asyncio.sleep(3 * BEAT_SECONDS)
-        await board.refresh()
-    loads = board.values(folders.LOADS)
-    dead = {f"{folders.LOADS}/{name}": None for name, load in loads.items() if load == before.get(name)}
-    await board.put(dead | requests_for(services, {"release": True}))
+        await control.refresh()
+    loads = control.values(folders.LOADS)
+    dead: Changes = {folders.LOADS[name]: None for name, load in loads.items() if load == before.get(name)}
+    await control.put(dead | requests_for(services, ClockRequest(release=True)))
     return len(dead) < len(loads)

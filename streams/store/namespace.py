@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import TypeVar
 
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
@@ -12,9 +12,13 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.streams.kafka.admin import ensure_topics, starts_of
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.settings import Settings
-from ebbwatch.streams.store.compacted_table import CompactedTable
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import CompactedTable, Folder
+from ebbwatch.streams.store.records import FixedRules, Manifest
 from ebbwatch.streams.store.topics import DEFAULT_PARTITIONS, Topics
 from ebbwatch.streams.tasks import alongside
+
+T = TypeVar("T")
 
 _REPLAY = "To change that, rebuild into a new namespace with `ebbwatch replay`."
 
@@ -32,25 +36,30 @@ class Namespace:
         self.progress = CompactedTable(client, self.topics.progress)
 
     @property
-    def manifest(self) -> dict[str, Any]:
-        """When it was made, its input topics, and the offsets at which they then began."""
-        return self._first("manifest")
+    def is_made(self) -> bool:
+        return self._first(folders.MANIFESTS) is not None
+
+    @property
+    def manifest(self) -> Manifest:
+        manifest = self._first(folders.MANIFESTS)
+        assert manifest
+        return manifest
 
     @property
     def has_rules(self) -> bool:
         """Rules and the shard count are fixed by the first worker."""
-        return self._first("rules") is not None
+        return self._first(folders.RULES) is not None
 
     @property
     def rules(self) -> Rules:
-        return Rules(**self._fixed()["rules"])
+        return self._fixed().rules
 
     @property
     def shards(self) -> int:
-        return self._fixed()["partitions"]
+        return self._fixed().shards
 
     def input_topics(self, service: Service) -> list[str]:
-        return self.manifest["inputs"][service]
+        return self.manifest.inputs[service]
 
     async def input_partitions(self, service: Service) -> list[Partition]:
         found = await self.client.partitions_of(self.input_topics(service))
@@ -68,30 +77,23 @@ class Namespace:
         inputs = {
             service: list(dict.fromkeys([self.topics.input(service), *other_inputs[service]])) for service in Service
         }
-        for service in Service if self.manifest else ():
+        for service in Service if self.is_made else ():
             for topic in set(inputs[service]) - set(self.input_topics(service)):
                 raise InputError(f"namespace {self.name} was made without the input topic {topic}. {_REPLAY}")
         names = [topic for topics in inputs.values() for topic in topics]
-        count = partitions or (self.manifest or {}).get("partitions", DEFAULT_PARTITIONS)
+        count = partitions or (self.manifest.partitions if self.is_made else DEFAULT_PARTITIONS)
         found = await ensure_topics(self.client, self.topics.public(names), count)
-        if not self.manifest:
+        if not self.is_made:
             starts = await starts_of(self.client, [partition for name in names for partition in found[name]])
             begun = {str(partition): offset for partition, offset in starts.items()}
-            await self._propose(
-                "manifest",
-                {
-                    "made": time.time(),
-                    "partitions": count,
-                    "inputs": {str(s): t for s, t in inputs.items()},
-                    "starts": begun,
-                },
-            )
+            topics = {service.value: own for service, own in inputs.items()}
+            await self._propose(folders.MANIFESTS, Manifest(time.time(), count, topics, begun))
 
     async def fix_rules(self, settings: Settings) -> None:
         """Store the rules if none are stored, and refuse any given value that differs from the stored one."""
         if not self.has_rules:
-            partitions = settings.partitions or self.manifest["partitions"]
-            await self._propose("rules", {"rules": settings.rules.model_dump(), "partitions": partitions})
+            shards = settings.partitions or self.manifest.partitions
+            await self._propose(folders.RULES, FixedRules(settings.rules, shards))
         self.require_rules(settings, [*Rules.model_fields, "partitions"])
         await ensure_topics(self.client, self.topics.sharded(), self.shards)
 
@@ -101,17 +103,17 @@ class Namespace:
             if (given := getattr(settings, name)) != (value := stored[name]):
                 raise InputError(f"namespace {self.name} was made with {name} {value}, not {given}. {_REPLAY}")
 
-    def _fixed(self) -> dict[str, Any]:
-        if not self.has_rules:
+    def _fixed(self) -> FixedRules:
+        if not (fixed := self._first(folders.RULES)):
             raise EbbwatchError(f"no worker has run on namespace {self.name} yet: start `ebbwatch worker`")
-        return self._first("rules")
+        return fixed
 
-    def _first(self, folder: str) -> Any:
+    def _first(self, folder: Folder[T]) -> T | None:
         return next(iter(self.control.values(folder).values()), None)
 
-    async def _propose(self, folder: str, value: dict[str, Any]) -> None:
+    async def _propose(self, folder: Folder[T], value: T) -> None:
         """Of several processes that propose at once, the first in the topic wins."""
-        await self.control.put({f"{folder}/{uuid.uuid4().hex}": value})
+        await self.control.put({folder[uuid.uuid4().hex]: value})
         await self.control.sync()
 
 
@@ -125,7 +127,7 @@ async def existing_namespace(settings: Settings, name: str | None = None) -> Asy
         if len(await client.existing(namespace.topics.boards())) < 2:
             raise unknown
         async with _followed(namespace):
-            if not namespace.manifest:
+            if not namespace.is_made:
                 raise unknown
             yield namespace
 
@@ -146,8 +148,8 @@ async def made_namespace(
 
 @asynccontextmanager
 async def _followed(namespace: Namespace) -> AsyncIterator[None]:
-    boards = (namespace.control, namespace.progress)
-    async with alongside(*(board.follow() for board in boards)):
-        for board in boards:
-            await board.refresh()
+    tables = (namespace.control, namespace.progress)
+    async with alongside(*(table.follow() for table in tables)):
+        for table in tables:
+            await table.refresh()
         yield

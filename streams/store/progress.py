@@ -1,10 +1,9 @@
-"""How far the workers are, read from the boards."""
+"""How far the workers are."""
 
 import asyncio
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from ebbwatch.models.clock.live import Feed
 from ebbwatch.models.events.kinds import Service
@@ -12,32 +11,36 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.records import ClockProgress, Close, LearnerProgress, ShardProgress, ShardSample
 
 
 def as_of_day(namespace: Namespace, service: Service) -> int:
-    return namespace.control.get(f"{folders.orders(service)}/closed", {"day": NO_DAY})["day"]
+    close = namespace.control.get(folders.close(service))
+    return close.day if close else NO_DAY
 
 
-async def order_to_close(namespace: Namespace, service: Service, day: int) -> dict[str, Any]:
-    """For the control board. Each shard follows it once it has read all that was routed to it by now."""
+async def closing(namespace: Namespace, service: Service, day: int) -> Changes:
+    """The control record that closes a day, behind all that has been routed by now."""
     routed = await ends_of(namespace.client, namespace.routed_partitions(service))
-    return {f"{folders.orders(service)}/closed": {"day": day, "after": [*routed.values()], "at": time.time()}}
+    return {folders.close(service): Close(day, [*routed.values()], time.time())}
 
 
 def feed_of(namespace: Namespace, service: Service) -> Feed:
     intakes = namespace.progress.values(folders.intakes(service))
-    return Feed({name: intake["tally"] for name, intake in intakes.items()})
+    return Feed({name: intake.tally for name, intake in intakes.items()})
 
 
-def last_order(namespace: Namespace, service: Service) -> int:
-    return namespace.control.changed_at(folders.orders(service), folders.ERASURES)
+def last_broadcast(namespace: Namespace, service: Service) -> int:
+    """The control offset of the last close, model or erasure."""
+    return namespace.control.changed_at(folders.broadcast(service), folders.ERASURES)
 
 
 def unread(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> int:
     """Input offsets before `ends` that the intakes have yet to pass."""
-    intakes, starts = namespace.progress.values(folders.intakes(service)), namespace.manifest["starts"]
-    reached = starts | {name: intake["offset"] for name, intake in intakes.items()}
+    intakes, starts = namespace.progress.values(folders.intakes(service)), namespace.manifest.starts
+    reached = starts | {name: intake.offset for name, intake in intakes.items()}
     return sum(max(end - reached.get(str(partition), 0), 0) for partition, end in ends.items())
 
 
@@ -58,7 +61,7 @@ class Goal:
     @staticmethod
     async def now(namespace: Namespace, service: Service) -> "Goal":
         await namespace.control.refresh()
-        requests = set(namespace.control.entries(folders.requests(service)))
+        requests = set(namespace.control.values(folders.requests(service)))
         ends = await committed_ends_of(namespace.client, await namespace.input_partitions(service))
         return Goal(namespace, service, ends, requests)
 
@@ -70,43 +73,42 @@ class Goal:
             return "no worker has run yet"
         if lag := unread(namespace, service, self.ends):
             return f"{lag:,} input records are unread"
-        clock = namespace.progress.get(f"{folders.CLOCKS}/{service}", {})
+        clock = namespace.progress.get(folders.CLOCKS[service], ClockProgress())
         if not await namespace.control.is_current():
             return "the leader is committing"
-        waiting = self.requests & set(namespace.control.entries(folders.requests(service)))
-        covers = clock.get("covers")
+        waiting = self.requests & set(namespace.control.values(folders.requests(service)))
+        covers = clock.covers
         if (
             not covers
-            or waiting - set(clock["requests"])
+            or waiting - set(clock.requests)
             or any(covers.get(str(p), 0) < end for p, end in self.ends.items())
         ):
             return "the clock is deciding"
         routed = await ends_of(namespace.client, namespace.routed_partitions(service))
         self._routed = self._routed or routed
         flowing = routed != self._routed
-        if not self._reached(folders.shards(service), flowing):
+        shards = namespace.progress.values(folders.shards(service))
+        if not self._reached(shards) or (not flowing and any(shard.unscored for shard in shards.values())):
             return "the shards are at work"
-        shards = namespace.progress.values(folders.shards(service)).values()
-        if not flowing and any(shard.get("triggering") for shard in shards):
+        if not flowing and any(shard.triggering for shard in shards.values()):
             return "triggers are being decided"
         return (
             None if flowing or as_of_day(namespace, service) == NO_DAY or self._learned() else "the models are learning"
         )
 
-    def _reached(self, folder: str, flowing: bool) -> bool:
-        reports, order = self.namespace.progress.values(folder), last_order(self.namespace, self.service)
+    def _reached(self, reports: Mapping[str, ShardProgress | ShardSample]) -> bool:
+        broadcast = last_broadcast(self.namespace, self.service)
         return all(
             (report := reports.get(str(partition.number)))
-            and report["offset"] >= end
-            and report["orders"] == order
-            and (flowing or not report.get("unscored"))
+            and report.offset >= end
+            and report.broadcast_offset == broadcast
             for partition, end in self._routed.items()
         )
 
     def _learned(self) -> bool:
-        progress, folder = self.namespace.progress, folders.samples(self.service)
-        learned = progress.get(f"{folders.LEARNED}/{self.service}", {})
-        return self._reached(folder, flowing=False) and learned.get("sample") == progress.changed_at(folder)
+        progress, samples = self.namespace.progress, folders.samples(self.service)
+        learned = progress.get(folders.LEARNED[self.service], LearnerProgress())
+        return self._reached(progress.values(samples)) and learned.sample == progress.changed_at(samples)
 
 
 async def catch_up(namespace: Namespace, waiting: Callable[[str], None]) -> None:

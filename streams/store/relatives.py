@@ -29,8 +29,8 @@ async def join(newcomer: Namespace, family: list[Namespace]) -> None:
     others = [member for member in family if member.name != newcomer.name]
     for one, other in [(newcomer, member) for member in others] + [(member, newcomer) for member in others]:
         if other.name not in _names(one):
-            await one.control.put({f"{folders.RELATIVES}/{other.name}": True})
+            await one.control.put({folders.RELATIVES[other.name]: True})
 
 
 def _names(namespace: Namespace) -> set[str]:
-    return set(namespace.control.entries(folders.RELATIVES))
+    return set(namespace.control.values(folders.RELATIVES))

@@ -1,6 +1,6 @@
 """Sends dead letters again, each once.
 
-The control board lists the input offsets whose letters were sent. The copy then stands for the original,
+The control topic lists the input offsets whose letters were sent. The copy then stands for the original,
 which a replay under mended settings must not accept as well.
 """
 
@@ -42,27 +42,27 @@ def cause_of(letter: DeadLetter) -> str:
 
 def not_resent(namespace: Namespace, partition: Partition, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Those of `rows` whose offset has no copy later in the partition."""
-    for name, entry in namespace.control.entries(folders.resent(str(partition))).items():
+    for name, steps in namespace.control.values(folders.resent(str(partition))).items():
         first, last = map(int, name.split("-"))
         if first <= offsets[-1] and last >= offsets[0]:
-            rows = rows[~np.isin(offsets[rows], np.cumsum(entry.value))]
+            rows = rows[~np.isin(offsets[rows], np.cumsum(steps))]
     return rows
 
 
-class Ledger(NamedTuple):
+class ResentOffsets(NamedTuple):
     """Which letters can be sent again, and which have been."""
 
     sent: dict[str, set[int]]  # offsets, for each input partition
 
     @staticmethod
-    async def of(namespace: Namespace) -> "Ledger":
+    async def of(namespace: Namespace) -> "ResentOffsets":
         await namespace.control.sync()
         sent = {}
         for service in Service:
             for name in map(str, await namespace.input_partitions(service)):
                 runs = namespace.control.values(folders.resent(name)).values()
                 sent[name] = {offset for run in runs for offset in np.cumsum(run).tolist()}
-        return Ledger(sent)
+        return ResentOffsets(sent)
 
     def state_of(self, letter: DeadLetter) -> State:
         place, offset = letter.origin
@@ -78,15 +78,15 @@ async def resend(family: list[Namespace], causes: Container[str]) -> Counter[Sta
     namespace = family[0]
     # Relatives reject the same records, so they share an id: a second command fences the first.
     transactions = await Transactions.take_over(namespace.client, f"{min(m.name for m in family)}/resend")
-    ledger, found = await Ledger.of(namespace), Counter[State]()
+    resent, found = await ResentOffsets.of(namespace), Counter[State]()
     chosen: list[DeadLetter] = []
     size = 0
     async for letter in read_dead_letters(namespace):
         if cause_of(letter) not in causes:
             continue
-        found[state := ledger.state_of(letter)] += 1
+        found[state := resent.state_of(letter)] += 1
         if state is State.WAITING:
-            ledger.sent[letter.origin[0]].add(int(letter.origin[1]))
+            resent.sent[letter.origin[0]].add(int(letter.origin[1]))
             chosen.append(letter)
             size += len(letter.key or b"") + len(letter.value or b"")
         if len(chosen) == _MOST_LETTERS or size > _MOST_BYTES:
@@ -98,7 +98,7 @@ async def resend(family: list[Namespace], causes: Container[str]) -> Counter[Sta
 
 
 async def _commit(transactions: Transactions, family: list[Namespace], letters: list[DeadLetter]) -> None:
-    """The copies, and the note of them on every board, together or not at all."""
+    """The copies, and the note of them in every control topic, together or not at all."""
     by_origin = defaultdict(list)
     for letter in letters:
         by_origin[Partition(letter.headers["origin_topic"], int(letter.headers["origin_partition"]))].append(letter)
@@ -109,6 +109,7 @@ async def _commit(transactions: Transactions, family: list[Namespace], letters: 
         keys, values = Text.of(letter.key for letter in own), Text.of(letter.value for letter in own)
         writes[partition] = map(Batch.compressed, write_batches(keys, values, {}, limits[partition.topic]))
         offsets = sorted(int(letter.origin[1]) for letter in own)
-        notes[f"{folders.resent(str(partition))}/{offsets[0]}-{offsets[-1]}"] = np.diff(offsets, prepend=0).tolist()
-    writes |= {member.control.partition: member.control.batches(notes) for member in family}
+        notes[folders.resent(str(partition))[f"{offsets[0]}-{offsets[-1]}"]] = np.diff(offsets, prepend=0).tolist()
+    for member in family:
+        writes |= member.control.writes(notes)
     await transactions.commit(writes, family[0].name, {})

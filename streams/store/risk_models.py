@@ -10,39 +10,34 @@ from ebbwatch.models.risk.model import RiskModel
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_engine
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
-
-Changes = dict[str, Any]
-"""Values for the control board."""
-
-_NO_MODEL = False  # None would delete the key, and shards would not hear of it
+from ebbwatch.streams.store.records import TrainingOutcome
 
 
 class RiskModels:
-    """Reads one service's entries on the control board, and words the changes to them.
+    """Reads one service's records in the control topic, and makes the changes to them.
 
     Whoever chooses a model, or fails to train one, settles the month: workers do not train for it again.
     """
 
     def __init__(self, namespace: Namespace, service: Service) -> None:
-        self._namespace, self._board, self.service = namespace, namespace.control, service
-        self._serving = f"{folders.orders(service)}/risk"
-        self._folder = folders.risk(service)
-        self._previous, self._outcome = f"{self._folder}/previous", f"{self._folder}/outcome"
+        self._namespace, self._control, self.service = namespace, namespace.control, service
+        self._serving, self._previous = folders.risk_model(service), folders.previous_risk_model(service)
+        self._outcome = folders.training_outcome(service)
 
     @property
     def serving(self) -> dict[str, Any] | None:
-        return self._board.get(self._serving) or None
+        return self._control.get(self._serving) or None
 
     @property
-    def outcome(self) -> dict[str, Any]:
-        """`text` for people; the `month` that is settled; and `events`, if there were too few for a model."""
-        return self._board.get(self._outcome, {})
+    def outcome(self) -> TrainingOutcome | None:
+        return self._control.get(self._outcome)
 
     @property
     def changed_at(self) -> int:
-        return self._board.changed_at(self._folder)
+        return self._control.changed_at(folders.training(self.service))
 
     @property
     def closed_month(self) -> int:
@@ -51,36 +46,37 @@ class RiskModels:
     def described(self) -> dict[str, Any]:
         return {
             "serving": _described(self.serving),
-            "previous": _described(self._board.get(self._previous)),
-            "outcome": self.outcome.get("text"),
+            "previous": _described(self._control.get(self._previous) or None),
+            "outcome": self.outcome and self.outcome.text,
         }
 
     def noting(self, text: str, month: int | None, events: int | None = None) -> Changes:
-        return {self._outcome: {"text": text, "month": month, "events": events}}
+        return {self._outcome: TrainingOutcome(text, month, events)}
 
     def publishing(self, model: dict[str, Any], how: str, month: int) -> Changes:
         serving = self.serving
         changes = self.noting(f"{model['version']} {how}", month)
         if serving and serving["version"] == model["version"]:
             return changes
-        return changes | {self._previous: serving or _NO_MODEL, self._serving: model}
+        return changes | {self._previous: serving or False, self._serving: model}
 
     async def publish(self, model: RiskModel, how: str) -> None:
         """A person's choice, which needs no test."""
-        await self._board.sync()
+        await self._control.sync()
         month = max(self.closed_month, last_closed_month(model.trained_through))
-        await self._board.put(self.publishing(model.to_dict(), how, month))
+        await self._control.put(self.publishing(model.to_dict(), how, month))
 
     @property
     def can_roll_back(self) -> bool:
-        return self._board.get(self._previous) is not None
+        return self._control.get(self._previous) is not None
 
     async def roll_back(self) -> str:
         """The rejected model is dropped, so a second rollback cannot bring it back."""
-        previous, rejected = self._board.get(self._previous), self._board.get(self._serving)
+        previous, rejected = self._control.get(self._previous), self._control.get(self._serving)
+        assert rejected
         text = f"{rejected['version']} was rolled back to {previous['version'] if previous else 'no model'}"
         month = max(self.closed_month, last_closed_month(rejected["trained_through"]))
-        await self._board.put(self.noting(text, month) | {self._serving: previous, self._previous: None})
+        await self._control.put(self.noting(text, month) | {self._serving: previous, self._previous: None})
         return text
 
 

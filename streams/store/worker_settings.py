@@ -9,22 +9,19 @@ from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
 
 RECORDED = {"field", "kind", *SegmentOptions.model_fields, *GenreOptions.model_fields}
-ASKED = f"{folders.REPLAY}/asked"
-
-_KEY = f"{folders.WORKERS}/settings"
 
 
 async def record_settings(namespace: Namespace, settings: Settings) -> None:
     if (values := settings.model_dump(mode="json", include=RECORDED)) != recorded_settings(namespace):
-        await namespace.control.put({_KEY: values})
+        await namespace.control.put({folders.WORKER_SETTINGS: values})
 
 
 def as_replayed(namespace: Namespace, settings: Settings) -> Settings:
     """Where a replay made the namespace, its workers go on as it did, unless they are told otherwise."""
-    asked = namespace.control.get(ASKED, {})
+    asked = namespace.control.get(folders.REPLAY_ASKED, {})
     names = (RECORDED & asked.keys()) - settings.model_fields_set
     return settings.model_copy(update={name: asked[name] for name in names})
 
 
 def recorded_settings(namespace: Namespace) -> dict[str, Any]:
-    return namespace.control.get(_KEY, {})
+    return namespace.control.get(folders.WORKER_SETTINGS, {})

@@ -15,7 +15,7 @@ _STUCK_SECONDS = 15
 
 
 class Barrier:
-    """One look at the input's ends and the control board. It runs beside the shard, so alerts never wait."""
+    """One look at the input's ends and the control topic. It runs beside the shard, so alerts never wait."""
 
     def __init__(self, namespace: Namespace, service: Service, routed: Partition) -> None:
         self._namespace, self._service, self._routed = namespace, service, routed

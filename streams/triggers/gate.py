@@ -1,4 +1,4 @@
-"""What holds a shard's triggers back, by the boards: a pause, a load, or the brake."""
+"""What holds a shard's triggers back: a pause, a load, or the brake."""
 
 import logging
 from typing import Any
@@ -12,7 +12,7 @@ from ebbwatch.models.triggers.records import NO_WAVE
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.progress import last_order
+from ebbwatch.streams.store.progress import last_broadcast
 from ebbwatch.streams.triggers.waves import is_paused, shard_reports, waves_in
 
 log = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class Gate:
         namespace = self._namespace
         if is_paused(namespace) or unfinished_loads(namespace):
             return np.zeros(len(waves), bool), False
-        order = last_order(namespace, self._service)
+        order = last_broadcast(namespace, self._service)
         if own["orders"] != order:
             return np.zeros(len(waves), bool), len(waves) > 0
         reports = list((shard_reports(namespace, self._service) | {str(self._number): own}).values())

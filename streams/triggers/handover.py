@@ -7,8 +7,9 @@ from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.kafka.writer import Transactions
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.folders import PAUSED, SENDER
 from ebbwatch.streams.store.namespace import Namespace, NoNamespace, existing_namespace
-from ebbwatch.streams.triggers.waves import PAUSED, SENDER, inherit, is_paused, sender_of
+from ebbwatch.streams.triggers.waves import inherit, is_paused, sender_of
 
 
 async def resume(namespace: Namespace, settings: Settings) -> str:
@@ -20,7 +21,7 @@ async def resume(namespace: Namespace, settings: Settings) -> str:
         await sender.control.sync()
         if sender_of(sender) != sender.name:
             raise EbbwatchError(f"{sender_of(sender)} has just taken over the triggers of {sender.name}")
-        posts = {namespace.control: {SENDER: namespace.name, PAUSED: None}}
+        writes = namespace.control.writes({SENDER: namespace.name, PAUSED: None})
         if sender is not namespace:
             if not is_paused(sender):
                 raise EbbwatchError(
@@ -29,8 +30,8 @@ async def resume(namespace: Namespace, settings: Settings) -> str:
                 )
             await _fence_shards(sender)
             await inherit(sender, namespace)
-            posts[sender.control] = {SENDER: namespace.name}
-        await transactions.commit({board.partition: board.batches(post) for board, post in posts.items()}, "", {})
+            writes |= sender.control.writes({SENDER: namespace.name})
+        await transactions.commit(writes, "", {})
         return sender.name
 
 

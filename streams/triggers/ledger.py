@@ -1,6 +1,6 @@
 """The do-not-contact list and inherited triggers. Both can be large, so they have a topic of their own.
 
-Only shards and the commands that need them read it. The control board says when it has grown.
+Only shards and the commands that need them read it. The control topic says when it has grown.
 """
 
 import asyncio
@@ -25,7 +25,6 @@ from ebbwatch.streams.store.namespace import Namespace
 
 MOST_LISTED = 20_000_000
 
-_VERSION = f"{folders.TRIGGERS}/ledger"
 _ADD, _REMOVE = "add", "remove"
 _FRAMING_BYTES = 200
 
@@ -36,17 +35,18 @@ class Ledger:
     def __init__(self, namespace: Namespace, owns: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
         self._namespace, self._owns = namespace, owns or (lambda hashes: np.ones(len(hashes), bool))
         self._partition = Partition(next(iter(namespace.topics.trigger_ledger())), 0)
-        self._position, self._version = 0, None
+        self._position = 0
+        self._version: str | None = None
         self.listed = np.zeros(0, np.uint64)  # sorted
         self.heritage: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(0, INHERITED))  # by service
 
     @property
     def is_current(self) -> bool:
-        return self._version == self._namespace.control.get(_VERSION)
+        return self._version == self._namespace.control.get(folders.LEDGER_VERSION)
 
     async def read(self) -> "Ledger":
         while not self.is_current:
-            version = self._namespace.control.get(_VERSION)
+            version = self._namespace.control.get(folders.LEDGER_VERSION)
             with self._namespace.client.fork() as client:
                 end = (await ends_of(client, [self._partition]))[self._partition]
                 async for records in Reader(client, self._partition, self._position, 16 << 20).until(end):
@@ -79,7 +79,7 @@ class Ledger:
             for first in range(0, len(array), rows)
         )
         await write(client, {self._partition: batches})
-        await self._namespace.control.put({_VERSION: uuid.uuid4().hex})
+        await self._namespace.control.put({folders.LEDGER_VERSION: uuid.uuid4().hex})
         await self._namespace.control.sync()
 
     def _apply(self, values: list[bytes]) -> None:

@@ -44,7 +44,7 @@ async def preview(namespace: Namespace, service: Service, options: TriggerOption
             engine.forget(erasures_of(namespace))  # no worker may have followed them yet
             book.sent.expect(ledger.heritage[service])
             book.sent.adopt(engine.erasures)
-            book.candidates.horizon = max(int(namespace.manifest["made"]), now - RECENT_SECONDS)
+            book.candidates.horizon = max(int(namespace.manifest.made), now - RECENT_SECONDS)
             if as_of is not None:
                 engine.close(as_of)
             _add(found, journal, policy, now)
@@ -71,7 +71,7 @@ def _counts(codes: np.ndarray) -> dict[int, int]:
 
 
 def _unknown_segments(namespace: Namespace, service: Service, options: TriggerOptions) -> list[str]:
-    stored = namespace.control.get(f"{folders.orders(service)}/segments")
+    stored = namespace.control.get(folders.segment_model(service))
     if not stored or "triggers" not in options.model_fields_set:
         return []
     model = SegmentModel.from_dict(stored)

@@ -35,12 +35,12 @@ class TriggerSender:
         self, namespace: Namespace, service: Service, routed: Partition, journal: Journal, settings: Settings
     ) -> None:
         self._namespace, self._service, self._routed, self._settings = namespace, service, routed, settings
-        self._engine, self._book, self._notes = journal.engine, journal.triggers, journal.notes
+        self._engine, self._book, self._checkpoint = journal.engine, journal.triggers, journal.checkpoint
         self._ledger = Ledger(namespace, lambda hashes: shard_of_hashes(hashes, namespace.shards) == routed.number)
-        self._made = namespace.manifest["made"]
+        self._made = namespace.manifest.made
         self._gate = Gate(namespace, service, routed.number)
         self._barrier: Barrier | None = None
-        self._read_through = -1  # the control board's position at the last barrier that was passed
+        self._read_through = -1  # the control topic's position at the last barrier that was passed
         self._census = shard_reports(namespace, service).get(str(routed.number), {})
         self._past_alerts: tuple[int | None, list[int]] = (None, [])
         self._seen: tuple[Any, ...] = ()
@@ -64,7 +64,7 @@ class TriggerSender:
 
     @property
     def is_due(self) -> bool:
-        if self._barrier and self._barrier.is_reached(self._notes["offset"]):
+        if self._barrier and self._barrier.is_reached(self._checkpoint.offset):
             return True
         changed = self._is_undecided or self._book.sent.has_heirs or self._seen != self._stamp()
         return changed and time.monotonic() > self._rest_until
@@ -116,7 +116,7 @@ class TriggerSender:
 
     def _stamp(self) -> tuple[Any, ...]:
         held_by = self._book.candidates and (self._namespace.control.position, time.time() // _WALL_SECONDS)
-        return self._book.candidates.changes, self._notes.get("orders"), self._gate.decisions, held_by or None
+        return self._book.candidates.changes, self._checkpoint.broadcast_offset, self._gate.decisions, held_by or None
 
     def _take_ledger(self) -> None:
         self._book.sent.expect(self._ledger.heritage[self._service])
@@ -126,7 +126,7 @@ class TriggerSender:
     def _take_barrier(self) -> bool:
         """Whether one has just been passed. Each serves once."""
         barrier = self._barrier
-        if not barrier or not barrier.is_reached(self._notes["offset"]):
+        if not barrier or not barrier.is_reached(self._checkpoint.offset):
             return False
         self._barrier = None
         self._read_through = barrier.control_position
@@ -134,7 +134,7 @@ class TriggerSender:
 
     @property
     def _has_little_to_judge(self) -> bool:
-        if self._book.sent.has_heirs or self._past_alerts[0] != self._notes.get("orders"):
+        if self._book.sent.has_heirs or self._past_alerts[0] != self._checkpoint.broadcast_offset:
             return False
         return is_brief(self._engine.shard, np.concatenate([self._engine.unscored_rows, self._book.candidates.rows]))
 
@@ -143,18 +143,18 @@ class TriggerSender:
         if self._book.candidates:
             self._engine.rescore()
         cases = judge(self._engine, self._book, policy, time.time())
-        if self._past_alerts[0] != (orders := self._notes.get("orders")):
+        if self._past_alerts[0] != (orders := self._checkpoint.broadcast_offset):
             self._past_alerts = (orders, brake.past_alerts(self._engine.shard, self._book.candidates.horizon))
         self._count(cases, policy)
         return cases
 
     def _count(self, cases: Cases, policy: Policy) -> None:
         self._census = {
-            "orders": self._notes.get("orders", -1),
+            "orders": self._checkpoint.broadcast_offset,
             "read_through": self._read_through,
             "pending": len(ready := cases.ready.records),
             "ready": brake.sizes_of(ready["wave"]),
-            "sent": self._notes.get("waves", {}),
+            "sent": self._checkpoint.waves,
             "past_alerts": self._past_alerts[1],
             "subscribers": len(self._engine.shard),
             "floor": policy.options.brake_floor,
@@ -163,5 +163,5 @@ class TriggerSender:
 
     def _send(self, cases: Cases, going: np.ndarray, policy: Policy) -> None:
         send(self._engine, self._book, cases.take(going), policy.options, time.time())
-        self._notes["waves"] = brake.with_sent(self._notes.get("waves", {}), cases.records["wave"][going])
+        self._checkpoint.waves = brake.with_sent(self._checkpoint.waves, cases.records["wave"][going])
         self._count(cases.take(np.delete(np.arange(len(cases.rows)), going)), policy)

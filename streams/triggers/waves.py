@@ -13,10 +13,11 @@ from ebbwatch.models.triggers.sent import COUNTS, GROUPS, latest_of
 from ebbwatch.models.triggers.verdicts import Policy
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_journal
+from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.folders import HOLD_OUT, PAUSED, SENDER
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.ledger import Ledger
 
-PAUSED, SENDER, HOLD_OUT = (f"{folders.TRIGGERS}/{name}" for name in ("paused", "sender", "hold-out"))
 DISCARDED = "discarded"
 
 Decision = Callable[[Namespace, Service, Wave], Awaitable[None]]
@@ -24,7 +25,7 @@ Decision = Callable[[Namespace, Service, Wave], Awaitable[None]]
 
 def sender_of(namespace: Namespace) -> str:
     """Of the namespaces that replays join, one may send. Each names it, or one that is nearer to it."""
-    return namespace.control.get(SENDER) or namespace.control.get(f"{folders.REPLAY}/source", namespace.name)
+    return namespace.control.get(SENDER) or namespace.control.get(folders.REPLAY_SOURCE, namespace.name)
 
 
 def is_paused(namespace: Namespace) -> bool:
@@ -41,12 +42,12 @@ def policy_of(namespace: Namespace, service: Service, options: TriggerOptions, l
 
 def shard_reports(namespace: Namespace, service: Service) -> dict[str, dict[str, Any]]:
     shards = namespace.progress.values(folders.shards(service))
-    return {number: shard["triggers"] for number, shard in shards.items() if shard.get("triggers")}
+    return {number: shard.triggers for number, shard in shards.items() if shard.triggers}
 
 
 def waves_in(namespace: Namespace, service: Service, reports: Sequence[Mapping[str, Any]]) -> list[Wave]:
     decisions = namespace.control.values(folders.waves(service))
-    return waves_of(reports, {int(day): said for day, said in decisions.items() if said != DISCARDED})
+    return waves_of(reports, {int(day): said for day, said in decisions.items() if isinstance(said, int)})
 
 
 def pending_waves(namespace: Namespace, service: Service) -> list[Wave]:
@@ -54,11 +55,11 @@ def pending_waves(namespace: Namespace, service: Service) -> list[Wave]:
 
 
 async def approve_wave(namespace: Namespace, service: Service, wave: Wave) -> None:
-    await namespace.control.put({f"{folders.waves(service)}/{wave.day}": wave.size})
+    await namespace.control.put({folders.waves(service)[wave.day]: wave.size})
 
 
 async def discard_wave(namespace: Namespace, service: Service, wave: Wave) -> None:
-    await namespace.control.put({f"{folders.waves(service)}/{wave.day}": DISCARDED})
+    await namespace.control.put({folders.waves(service)[wave.day]: DISCARDED})
 
 
 def trigger_status(namespace: Namespace) -> dict[str, Any]:
@@ -92,12 +93,12 @@ def _counts(namespace: Namespace, services: list[Service]) -> dict[str, Any]:
 async def inherit(source: Namespace, target: Namespace) -> None:
     """Give the target the source's cool-downs, open triggers, hold-outs, do-not-contact list and discarded
     waves. It only reads the source. A target that has not yet taken over the sending is left paused."""
-    for board in (source.control, source.progress, target.control):
-        await board.refresh()
-    values: dict[str, Any] = {} if target.control.get(SENDER) else {SENDER: source.name}
+    for table in (source.control, source.progress, target.control):
+        await table.refresh()
+    values: Changes = {} if target.control.get(SENDER) else {SENDER: source.name}
     for service in Service:
         for day, said in source.control.values(folder := folders.waves(service)).items():
-            values |= {f"{folder}/{day}": said} if said == DISCARDED else {}
+            values |= {folder[day]: said} if said == DISCARDED else {}
     shares = [report["hold_out"] for service in Service for report in shard_reports(source, service).values()]
     await target.control.put(values | {HOLD_OUT: max(shares, default=source.control.get(HOLD_OUT, 0))})
     ledger = await Ledger(source).read()

@@ -1,4 +1,4 @@
-"""The Faust app: group membership, assignment, the agents and the tables.
+"""The Faust app that `topology.py` fills, set up to leave fetching and committing to us.
 
 Faust's own fetcher, commits and table recovery are off. They make Python objects for each record, and
 commit state, outputs and offsets apart. Every private name of Faust that we rely on is in this file.
@@ -6,9 +6,10 @@ commit state, outputs and offsets apart. Every private name of Faust that we rel
 
 import asyncio
 import logging
-from collections.abc import AsyncIterable, Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import faust
 from aiokafka.errors import KafkaError
@@ -17,18 +18,15 @@ from faust.tables import TableManager
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.kafka.client import REQUEST_SECONDS, BrokerError, Client, Partition
-from ebbwatch.streams.worker.intake import Intake
+from ebbwatch.streams.kafka.client import REQUEST_SECONDS, BrokerError, Partition
+from ebbwatch.streams.worker.agent import PartitionAgent
+from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.leader import Leader
-from ebbwatch.streams.worker.shard import ShardTask
-from ebbwatch.streams.worker.table import FAUST_LOG, ShardTable
-from ebbwatch.streams.worker.task import Context, Fetch, PartitionTask
-from ebbwatch.streams.worker.task_manager import TaskManager
+from ebbwatch.streams.worker.table import FAUST_LOG, ProfileTable
 
 log = logging.getLogger(__name__)
 
 SESSION_SECONDS = 6.0  # the least that a default broker allows
-_AGENT_CONCURRENCY = 8
 
 
 class _Boot(BootStrategy):
@@ -50,7 +48,7 @@ class App(faust.App):
     BootStrategy = _Boot
     logger = FAUST_LOG
 
-    def __init__(self, context: Context, data_dir: Path) -> None:
+    def __init__(self, context: WorkerContext, data_dir: Path) -> None:
         namespace = context.namespace
         super().__init__(
             namespace.name,
@@ -68,42 +66,66 @@ class App(faust.App):
             topic_allow_declare=False,
             topic_disable_leader=True,
             TableManager=_Tables,
-            Table=ShardTable,
+            Table=ProfileTable,
+            Agent=PartitionAgent,
             loop=asyncio.get_running_loop(),
         )
-        self.context, self.claims = context, TaskManager(context, self._new_claim)
-        self._roles: dict[str, Callable[[Client, Partition], PartitionTask]] = {
-            namespace.topics.control: lambda client, partition: Leader(context, client, partition)
-        }
-        self.topics.add(self.topic(namespace.topics.control))
+        self.context = context
+        self._leader: Leader | None = None
         self.flow_control.resume()
-        for service in Service:
-            changelog = self.topic(namespace.topics.changelog(service))
-            context.tables[service] = cast(ShardTable, self.Table(service.value, changelog_topic=changelog))
-            self._add_agent(f"{service}-intake", namespace.input_topics(service), Intake, service)
-            self._add_agent(f"{service}-shard", [namespace.topics.routed(service)], ShardTask, service)
 
-    def _add_agent(self, name: str, topics: list[str], claim: type[Intake | ShardTask], service: Service) -> None:
-        agent: Any = self.agent(self.topic(*topics), name=name, concurrency=_AGENT_CONCURRENCY)(handle_fetches)
+    if TYPE_CHECKING:
 
-        def new_claim(client: Client, partition: Partition) -> PartitionTask:
-            channel = next(iter(agent._actors)).stream.channel  # which all of the agent's actors share
-            return claim(self.context, client, partition, service, channel.put)
+        def agent(self, channel: Any = None, **options: Any) -> Callable[[Any], Any]:
+            """The body of a `PartitionAgent` takes a `PartitionStream`."""
+            ...
 
-        self._roles |= dict.fromkeys(topics, new_claim)
+    def profile_table(self, service: Service, changelog_topic: Any) -> ProfileTable:
+        table = self.Table(service.value, changelog_topic=changelog_topic, partitions=self.context.namespace.shards)
+        self.context.tables[service] = cast(ProfileTable, table)
+        return self.context.tables[service]
 
-    def _new_claim(self, client: Client, partition: Partition) -> PartitionTask:
-        return self._roles[partition.topic](client, partition)
+    def is_leader(self) -> bool:
+        """Faust asks this before each tick of a timer with `on_leader`."""
+        return self._leader is not None
+
+    @property
+    def leader(self) -> Leader:
+        assert self._leader
+        return self._leader
+
+    @contextmanager
+    def led_by(self, leader: Leader) -> Iterator[None]:
+        self._leader = leader
+        try:
+            yield
+        finally:
+            self._leader = None if self._leader is leader else self._leader
 
     async def _on_partitions_revoked(self, revoked: Any) -> None:
         """Work goes on through a rebalance, and a shard that stays is not restored again."""
 
     async def _on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
-        if not self.context.stopping.is_set():
-            self.claims.assign({Partition(*partition) for partition in assigned})
+        if not self.context.stopping.done():
+            await self._assign({Partition(*partition) for partition in assigned})
+
+    async def _assign(self, partitions: set[Partition]) -> None:
+        before, self.context.assigned = self.context.assigned or set(), partitions
+        if new := partitions - before:
+            log.info("taking over %d partitions", len(new))
+        await self.agents.on_rebalance(cast(Any, before - partitions), cast(Any, new))
+
+    async def drain(self, timeout_seconds: float) -> None:
+        """Let the agents commit what they have handled. What is cut short, the next owner does again."""
+        self.context.stopping.set_result(None)
+        agents = cast(list[PartitionAgent], list(self.agents.values()))
+        tasks = {partition: task for agent in agents for partition, task in agent.actor_tasks.items()}
+        if working := [task for partition, task in tasks.items() if partition in self.context.working]:
+            await asyncio.wait(working, timeout=timeout_seconds)
+        await self._assign(set())
 
     async def _stop_consumer(self) -> None:
-        """The claims have drained already."""
+        """The agents have drained already."""
 
     async def join(self) -> None:
         try:
@@ -128,14 +150,6 @@ class App(faust.App):
                 await thread.call_thread(poll)
             except KafkaError as error:
                 log.debug("the consumer group reports %r", error)
-
-
-async def handle_fetches(fetches: AsyncIterable[Fetch]) -> None:
-    """The agent. The claim awaits the work too, so it learns of a failure and can cancel it."""
-    async for fetch in fetches:
-        if not fetch.handling.cancelled():
-            fetch.handling.set_result(task := asyncio.create_task(fetch.claim.handle(fetch.records)))
-            await asyncio.wait([task])
 
 
 def _credentials(security: dict[str, Any]) -> Any:

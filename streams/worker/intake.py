@@ -1,4 +1,4 @@
-"""One input partition: checks its records, and routes the events to their subscribers' shards.
+"""The steps of the intake agent: it checks an input partition's records, and routes each event to its shard.
 
 So the producer's key and partitioner do not matter, and an input topic may gain partitions.
 """
@@ -6,25 +6,31 @@ So the producer's key and partitioner do not matter, and an input topic may gain
 import logging
 import time
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 
 from ebbwatch.models.clock.tally import Tally
 from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch
-from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.reader import OutOfRange, Reader
 from ebbwatch.streams.kafka.writer import write
+from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.dead_letters import dead_letter_batches
 from ebbwatch.streams.store.erasure import ErasureFilter
+from ebbwatch.streams.store.records import IntakeProgress
 from ebbwatch.streams.store.resending import not_resent
 from ebbwatch.streams.store.routed import packed, spread
 from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
+from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.task import ReadingTask
 
 log = logging.getLogger(__name__)
@@ -34,15 +40,24 @@ _RELOAD = "Load the missing events again, and start once with --skip-lost-input.
 _REPLAY = "Rebuild into a new namespace with `ebbwatch replay`."
 
 
-class Intake(ReadingTask):
-    async def recover(self) -> None:
-        namespace, topics = self.namespace, self.namespace.topics
-        self._key = f"{folders.intakes(self.service)}/{self.partition}"
+class AcceptedEvents(NamedTuple):
+    events: Events  # one for each record
+    rows: np.ndarray  # those that go on
+
+
+class IntakeTask(ReadingTask):
+    def __init__(self, stream: PartitionStream, service: Service) -> None:
+        super().__init__(stream)
+        self.service = service
+
+    async def restore(self) -> None:
+        namespace, topics, stream = self.namespace, self.namespace.topics, self.stream
+        self._key = folders.intakes(self.service)[self.partition]
         stored = namespace.progress.get(self._key)
-        start = stored["offset"] if stored else namespace.manifest["starts"].get(str(self.partition), 0)
-        self.reader = Reader(self.client, self.partition, start)
-        self._tally = Tally.from_dict(stored["tally"]) if stored else Tally()
-        self._rejected = Counter(stored["rejected"] if stored else {})
+        start = stored.offset if stored else namespace.manifest.starts.get(str(self.partition), 0)
+        stream.reader = _InputReader(stream.fetch_client, self.partition, start, self.settings)
+        self._tally = Tally.from_dict(stored.tally) if stored else Tally()
+        self._rejected = Counter(stored.rejected if stored else {})
         self._decoder = Decoder(self.service, self.settings, namespace.rules.timezone)
         self._erasures = ErasureFilter(namespace)
         self._shards = namespace.routed_partitions(self.service)
@@ -51,27 +66,10 @@ class Intake(ReadingTask):
         outlets = (await self.client.partitions_of([topics.dead_letters]))[topics.dead_letters]
         self._outlet = outlets[self.partition.number % len(outlets)]
         self._dead_letters: list[Batch] = []
-        self._reported_offset = start
+        self._reported_offset = stream.position = start
 
-    async def fetch(self, wait_seconds: float) -> Records:
-        try:
-            return await super().fetch(wait_seconds)
-        except OutOfRange as loss:
-            if not self.settings.skip_lost_input or loss.start < self.reader.position:
-                advice = _RELOAD if loss.start > self.reader.position else _REPLAY
-                raise EbbwatchError(f"input is lost: {loss}. {advice}") from None
-            log.warning("going on past lost input: %s", loss)
-            self.reader.position = loss.start
-            return await super().fetch(wait_seconds)
-
-    async def handle(self, records: Records) -> None:
-        if records.size:
-            await write(self.client, self._route(records))
-        waiting = sum(len(batch.body) for batch in self._dead_letters)
-        if self.report_is_due(paused=not records.size) or waiting > _MOST_WAITING_BYTES:
-            await self.report()
-
-    def _route(self, records: Records) -> dict[Partition, list[Batch]]:
+    def check(self, records: Records) -> AcceptedEvents:
+        """Counts the good events for the clock, and keeps the others as dead letters for the next commit."""
         events, causes = self._decoder.decode(records)
         good = not_resent(self.namespace, self.partition, records.offsets, np.flatnonzero(causes == 0))
         self._tally.add(events.records if len(good) == len(events) else events.records.take(good))
@@ -81,23 +79,52 @@ class Intake(ReadingTask):
                 {Cause(code).name.lower(): count for code, count in enumerate(counts) if code and count}
             )
             self._dead_letters += dead_letter_batches(self.partition, records, causes, self._limits[self._outlet.topic])
-        allowed = self._erasures.allowed(events, good)
-        source, limit = str(self.partition), self._limits[self._shards[0].topic]
-        return {
-            self._shards[shard]: list(packed(source, events.take(rows), records.offsets[rows], limit))
-            for shard, rows in spread(events.subscribers, allowed, len(self._shards))
+        return AcceptedEvents(events, self._erasures.allowed(events, good))
+
+    async def route(self, accepted: AcceptedEvents, offsets: np.ndarray) -> None:
+        """Outside any transaction: each event carries its input offset, by which the shard drops a repeat."""
+        events, source, limit = accepted.events, str(self.partition), self._limits[self._shards[0].topic]
+        writes = {
+            self._shards[shard]: packed(source, events.take(rows), offsets[rows], limit)
+            for shard, rows in spread(events.subscribers, accepted.rows, len(self._shards))
         }
+        await write(self.client, writes)
+
+    async def commit_if_due(self) -> None:
+        if self.report_is_due or sum(len(batch.body) for batch in self._dead_letters) > _MOST_WAITING_BYTES:
+            await self.report()
+        if not self.is_reported:
+            self.stream.keep_awake()
 
     @property
     def is_reported(self) -> bool:
-        return self._reported_offset == self.reader.position
+        return self._reported_offset == self.stream.position
 
     async def report(self) -> None:
         """The events are already safe in the routed topic. Dead letters, tally and offset commit together."""
-        board, offset = self.namespace.progress, self.reader.position
-        state = {"offset": offset, "tally": self._tally.to_dict(), "rejected": self._rejected}
-        writes = {board.partition: list(board.batches({self._key: state}))}
+        progress, offset = self.namespace.progress, self.stream.position
+        state = IntakeProgress(offset, self._tally.to_dict(), self._rejected)
+        writes = progress.writes({self._key: state})
         if self._dead_letters:
             writes[self._outlet] = self._dead_letters
         await self.transactions.commit(writes, self.namespace.name, {self.partition: offset})
         self._dead_letters, self._reported_offset, self.reported_at = [], offset, time.monotonic()
+
+
+class _InputReader(Reader):
+    """Goes past input that Kafka has deleted only if the settings say so."""
+
+    def __init__(self, client: Client, partition: Partition, position: int, settings: Settings) -> None:
+        super().__init__(client, partition, position)
+        self._skips_lost_input = settings.skip_lost_input
+
+    async def fetch(self, wait_seconds: float) -> Records:
+        try:
+            return await super().fetch(wait_seconds)
+        except OutOfRange as loss:
+            if not self._skips_lost_input or loss.start < self.position:
+                advice = _RELOAD if loss.start > self.position else _REPLAY
+                raise EbbwatchError(f"input is lost: {loss}. {advice}") from None
+            log.warning("going on past lost input: %s", loss)
+            self.position = loss.start
+            return await super().fetch(wait_seconds)

@@ -1,36 +1,53 @@
-"""The one claim, on the control topic, that keeps the clocks and learns the models for all workers."""
+"""The one worker at a time that keeps the clocks and learns the models for all."""
 
 import asyncio
 from typing import Any
 
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.tasks import alongside
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.worker.clock import Clock
+from ebbwatch.streams.worker.leader_task import LeaderTask
 from ebbwatch.streams.worker.learner import Learner
 from ebbwatch.streams.worker.retrain import Retrainer
 from ebbwatch.streams.worker.task import PartitionTask
 
 
 class Leader(PartitionTask):
-    async def recover(self) -> None:
-        """All that a leader knows is on the boards."""
+    async def restore(self) -> None:
+        """All that a leader needs to know is in the control and progress topics."""
+        self.clocks, self.learners, self.retrainers = (
+            {service: kind(self.namespace, service, self.settings, self.post) for service in Service}
+            for kind in (Clock, Learner, Retrainer)
+        )
         self._committing = asyncio.Lock()
+        self._steps: set[asyncio.Task[None]] = set()
+        self._failed: asyncio.Future[BaseException] = asyncio.Future()
 
-    async def work(self) -> None:
-        duties = [
-            duty(self.namespace, service, self.settings, self.post)
-            for service in Service
-            for duty in (Clock, Learner, Retrainer)
-        ]
-        async with alongside(*(duty.run() for duty in duties)):
-            await self.context.stopping.wait()
+    async def serve(self) -> None:
+        """Until the worker stops or a step fails. No step outlives it."""
+        try:
+            endings: list[asyncio.Future[Any]] = [self.context.stopping, self._failed]
+            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
+            if self._failed.done():
+                raise self._failed.result()
             await self._committing.acquire()  # leave no transaction open
+        finally:
+            for step in self._steps:
+                step.cancel()
 
-    async def post(self, control: dict[str, Any], progress: dict[str, Any]) -> None:
-        """Write to both boards at once. A leader that has been replaced cannot."""
-        boards = {self.namespace.control: control, self.namespace.progress: progress}
-        writes = {board.partition: board.batches(values) for board, values in boards.items() if values}
+    async def run(self, task: LeaderTask) -> None:
+        """One step, for a timer. Its failure ends this leader's term, and not the timer."""
+        self._steps.add(step := asyncio.create_task(task.step()))
+        await asyncio.wait([step])
+        self._steps.remove(step)
+        if not step.cancelled() and (error := step.exception()) and not self._failed.done():
+            self._failed.set_result(error)
+
+    async def post(self, control: Changes, progress: Changes) -> None:
+        """Write to both topics at once. A leader that has been replaced cannot."""
+        tables = (self.namespace.control, self.namespace.progress)
+        writes = tables[0].writes(control) | tables[1].writes(progress)
         async with self._committing:
             await self.transactions.commit(writes, self.namespace.name, {})
-        for board in boards:
-            await board.sync()
+        for table in tables:
+            await table.sync()

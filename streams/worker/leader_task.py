@@ -2,14 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.namespace import Namespace
 
-Post = Callable[[dict[str, Any], dict[str, Any]], Awaitable[None]]
-"""Commits values to the control board and to the progress board."""
+Post = Callable[[Changes, Changes], Awaitable[None]]
+"""Commits values to the control topic and to the progress topic."""
 
 
 class LeaderTask(ABC):
@@ -18,5 +18,5 @@ class LeaderTask(ABC):
         self.control, self.progress = namespace.control, namespace.progress
 
     @abstractmethod
-    async def run(self) -> None:
-        """For as long as this worker leads."""
+    async def step(self) -> None:
+        """Do what is due, if anything. A timer calls this while the worker leads."""

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from typing import Any
 
 import numpy as np
 
@@ -14,39 +13,36 @@ from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.state.lrfmp import FEATURES
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.progress import last_order
+from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.progress import last_broadcast
+from ebbwatch.streams.store.records import LearnerProgress, ShardSample, StoredModel
 from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
 
 
 class Learner(LeaderTask):
-    async def run(self) -> None:
-        folder, key = folders.samples(self.service), f"{folders.LEARNED}/{self.service}"
-        learned_at, learned_from = None, None
-        while True:
-            await self.progress.moved(timeout_seconds=1)
-            if (changed_at := self.progress.changed_at(folder)) == learned_at:
-                continue
-            samples = list(self.progress.values(folder).values())
-            if [sample["orders"] for sample in samples] != [
-                last_order(self.namespace, self.service)
-            ] * self.namespace.shards:
-                continue
-            orders, why_not = dict[str, Any](), self.progress.get(key, {}).get("no_segments")
-            if learned_from != (learned_from := sorted((s["offset"], s["as_of"], len(s["lrfmp"])) for s in samples)):
-                orders, why_not = await asyncio.to_thread(self._segments, samples, self._order("segments"))
-            orders = orders or self._genres(samples, self._order("genres"))
-            changes = {f"{folders.orders(self.service)}/{name}": model for name, model in orders.items()}
-            await self.post(changes, {key: {"sample": changed_at, "no_segments": why_not}})
-            learned_at = changed_at
+    _learned_at = -1  # the offset of the last sample that was learned from
+    _segmented: list[tuple[int, int, int]] | None = None  # tells those samples from others
 
-    def _order(self, name: str) -> Any:
-        return self.control.get(f"{folders.orders(self.service)}/{name}")
+    async def step(self) -> None:
+        folder, key = folders.samples(self.service), folders.LEARNED[self.service]
+        if (changed_at := self.progress.changed_at(folder)) == self._learned_at:
+            return
+        samples, broadcast = list(self.progress.values(folder).values()), last_broadcast(self.namespace, self.service)
+        if sum(sample.broadcast_offset == broadcast for sample in samples) < self.namespace.shards:
+            return
+        models, why_not = Changes(), self.progress.get(key, LearnerProgress()).no_segments
+        sampled = sorted((sample.offset, sample.as_of, len(sample.lrfmp)) for sample in samples)
+        if sampled != self._segmented:
+            self._segmented, stored = sampled, self.control.get(folders.segment_model(self.service))
+            models, why_not = await asyncio.to_thread(self._segments, samples, stored)
+        await self.post(models or self._genres(samples), {key: LearnerProgress(changed_at, why_not)})
+        self._learned_at = changed_at
 
-    def _segments(self, samples: list[dict[str, Any]], stored: Any) -> tuple[dict[str, Any], str | None]:
-        lrfmp = np.concatenate([np.array(sample["lrfmp"], float) for sample in samples]).reshape(-1, len(FEATURES))
-        previous = stored and SegmentModel.from_dict(stored)
+    def _segments(self, samples: list[ShardSample], stored: StoredModel | None) -> tuple[Changes, str | None]:
+        lrfmp = np.concatenate([np.array(sample.lrfmp, float) for sample in samples]).reshape(-1, len(FEATURES))
+        previous = SegmentModel.from_dict(stored) if stored else None
         try:
             model = learn(lrfmp, previous, self.settings)
         except NotEnoughData as reason:
@@ -54,9 +50,10 @@ class Learner(LeaderTask):
         if model is previous:
             return {}, None
         log.info("%s: segment model %d, with %d segments", self.service, model.version, model.k)
-        return {"segments": model.to_dict()}, None
+        return {folders.segment_model(self.service): model.to_dict()}, None
 
-    def _genres(self, samples: list[dict[str, Any]], stored: Any) -> dict[str, Any]:
+    def _genres(self, samples: list[ShardSample]) -> Changes:
+        stored = self.control.get(key := folders.genre_model(self.service))
         previous = GenreModel.from_dict(stored) if stored else GenreModel()
-        model = learn_genres(merge(sample["genres"] for sample in samples), previous, self.settings)
-        return {"genres": model.to_dict()} if model is not previous and (model.groups or stored) else {}
+        model = learn_genres(merge(sample.genres for sample in samples), previous, self.settings)
+        return {key: model.to_dict()} if model is not previous and (model.groups or stored) else {}

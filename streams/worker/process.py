@@ -14,14 +14,14 @@ from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.worker_settings import as_replayed, record_settings
 from ebbwatch.streams.tasks import alongside
+from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.faust_app import App
-from ebbwatch.streams.worker.task import Context
-from ebbwatch.streams.worker.task_manager import TaskManager
+from ebbwatch.streams.worker.topology import add_leader, add_service
 from ebbwatch.streams.worker.warm_up import warm_up
 
 log = logging.getLogger(__name__)
 
-Beside = Callable[[Context, TaskManager], contextlib.AbstractAsyncContextManager[None]]
+Beside = Callable[[WorkerContext], contextlib.AbstractAsyncContextManager[None]]
 """What lasts from before a worker joins until it has left."""
 
 _DRAIN_SECONDS, _LEAVE_SECONDS = 6, 2
@@ -29,7 +29,7 @@ _DRAIN_SECONDS, _LEAVE_SECONDS = 6, 2
 
 @contextlib.asynccontextmanager
 async def running_worker(
-    settings: Settings, namespace: Namespace, beside: Beside = lambda *_: contextlib.nullcontext()
+    settings: Settings, namespace: Namespace, beside: Beside = lambda _: contextlib.nullcontext()
 ) -> AsyncIterator[App]:
     """Works while the block runs, and then drains. A failure that no retry can mend is raised in the block."""
     for service in Service:
@@ -39,18 +39,21 @@ async def running_worker(
     settings = as_replayed(namespace, settings)
     await record_settings(namespace, settings)
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
-        app = App(Context(settings, namespace), settings.data_dir or Path(scratch))
-        async with beside(app.context, app.claims):
+        app = App(WorkerContext(settings, namespace), settings.data_dir or Path(scratch))
+        add_leader(app)
+        for service in Service:
+            add_service(app, service)
+        async with beside(app.context):
             try:
                 await app.join()
                 log.info("joined namespace %s on %s", namespace.name, settings.broker)
                 async with alongside(app.stay_in_group(), _watch(app), keep_memory_trim()):
                     yield app
             finally:
-                await app.claims.drain(_DRAIN_SECONDS)
+                await app.drain(_DRAIN_SECONDS)
                 # Leaving the group hands the partitions over at once; with the broker down it would block.
                 await asyncio.wait([asyncio.create_task(app.stop())], timeout=_LEAVE_SECONDS)
 
 
 async def _watch(app: App) -> None:
-    await asyncio.shield(app.claims.failure)
+    await asyncio.shield(app.context.failure)

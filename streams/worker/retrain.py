@@ -4,6 +4,7 @@ import asyncio
 import logging
 import subprocess
 import tempfile
+from functools import cached_property
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -15,11 +16,12 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.settings.environment import PYTHON, environment_with
 from ebbwatch.streams.settings.kafka import KafkaOptions
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.counts import counts_of
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import Goal, as_of_day
-from ebbwatch.streams.store.risk_models import Changes, RiskModels
+from ebbwatch.streams.store.risk_models import RiskModels
 from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
@@ -38,23 +40,24 @@ class TrainingFailed(Exception):
 
 
 class Retrainer(LeaderTask):
-    async def run(self) -> None:
-        self._models = RiskModels(self.namespace, self.service)
-        while self.settings.retrain:
-            await asyncio.sleep(_LOOK_SECONDS)
-            if self._is_due():
-                async with _turns.setdefault(self.namespace, asyncio.Lock()):
-                    pause_seconds = await self._attempt()
-                await asyncio.sleep(pause_seconds)
+    @cached_property
+    def _models(self) -> RiskModels:
+        return RiskModels(self.namespace, self.service)
+
+    async def step(self) -> None:
+        if self.settings.retrain and self._is_due():
+            async with _turns.setdefault(self.namespace, asyncio.Lock()):
+                pause_seconds = await self._attempt()
+            await asyncio.sleep(pause_seconds)
 
     def _is_due(self) -> bool:
         """Once a month; and, while there is too little for a first model, whenever the events double."""
         if as_of_day(self.namespace, self.service) == NO_DAY or unfinished_loads(self.namespace):
             return False
-        month, events = map(self._models.outcome.get, ("month", "events"))
-        if month is None or month < self._models.closed_month:
+        last = self._models.outcome
+        if last is None or last.month is None or last.month < self._models.closed_month:
             return True
-        return events is not None and not self._is_too_small() and self._events() >= 2 * events
+        return last.events is not None and not self._is_too_small() and self._events() >= 2 * last.events
 
     async def _attempt(self) -> float:
         """Returns how long to wait before another."""
@@ -73,7 +76,8 @@ class Retrainer(LeaderTask):
         if before != self._stamp():  # a person chose a model meanwhile, or the history was changing
             return 0
         await self.post(changes, {})
-        (log.warning if failure else log.info)("%s: risk model: %s", self.service, models.outcome["text"])
+        outcome = changes[folders.training_outcome(self.service)]
+        (log.warning if failure else log.info)("%s: risk model: %s", self.service, outcome.text)
         return _RETRY_SECONDS if failure else 0
 
     async def _judge(self) -> Changes:

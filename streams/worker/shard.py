@@ -1,10 +1,9 @@
-"""One shard: adds routed events to its engine, follows the leader's orders, and commits."""
+"""The steps of the shard agent, in `topology.py`."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterator
 
 from ebbwatch.models.calendar import day_at
 from ebbwatch.models.engine.outputs import Outputs
@@ -15,13 +14,19 @@ from ebbwatch.streams.kafka.client import BrokerError, Partition
 from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.erasure import erasures_of
 from ebbwatch.streams.store.outputs import output_batches
+from ebbwatch.streams.store.records import ShardProgress
 from ebbwatch.streams.store.routed import unseen_events
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
-from ebbwatch.streams.worker.directives import Follower
+from ebbwatch.streams.worker.broadcast import Broadcast
+from ebbwatch.streams.worker.context import Commit
 from ebbwatch.streams.worker.sampling import Sampler
-from ebbwatch.streams.worker.task import Commit, ReadingTask
+from ebbwatch.streams.worker.stream import PartitionStream
+from ebbwatch.streams.worker.table import ProfileTable
+from ebbwatch.streams.worker.task import ReadingTask
 
 log = logging.getLogger(__name__)
 
@@ -32,124 +37,144 @@ _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often,
 
 
 class ShardTask(ReadingTask):
-    async def recover(self) -> None:
-        namespace, number, table = self.namespace, self.partition.number, self.context.tables[self.service]
+    def __init__(self, stream: PartitionStream, table: ProfileTable) -> None:
+        super().__init__(stream)
+        self.service, self._table, self._number = table.service, table, stream.partition.number
+
+    async def restore(self) -> None:
+        namespace, service, number, stream = self.namespace, self.service, self._number, self.stream
         async with self.context.large_work:
-            self.state = await table.restore(self.client, number, self.service, namespace.rules)
-        self.ending.callback(table.drop, number, self.state)
-        self.engine, self._notes = self.state.engine, self.state.journal.notes
-        self.reader = Reader(self.client, self.partition, self._notes.setdefault("offset", 0), _FETCH_BYTES)
-        self._follower = Follower(namespace, self.service, number, self.state.journal)
-        self._sampler = Sampler(namespace, self.service, number, self.engine, self.settings)
-        self._desk = TriggerSender(namespace, self.service, self.partition, self.state.journal, self.settings)
-        self.ending.callback(self._desk.let_go)
+            self.state = await self._table.restore(self.client, number, namespace.rules)
+        stream.cleanup.callback(self._table.drop, number, self.state)
+        self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
+        stream.reader = Reader(stream.fetch_client, self.partition, self._checkpoint.offset, _FETCH_BYTES)
+        self._sampler = Sampler(namespace, service, number, self.state.journal, self.settings)
+        self._triggers = TriggerSender(namespace, service, self.partition, self.state.journal, self.settings)
+        stream.cleanup.callback(self._triggers.let_go)
         outputs = await self.client.partitions_of(map(namespace.topics.named, OUTPUT_NAMES))
         self._outlets = {
             topic: partitions[number % min(len(partitions), namespace.shards)] for topic, partitions in outputs.items()
         }
         self._limits = await batch_limits(self.client, [*outputs, self.state.changelog.partition.topic])
-        self._key = f"{folders.shards(self.service)}/{number}"
+        self._key = folders.shards(service)[number]
         self._reported = namespace.progress.get(self._key)
         self._rescored_at = time.monotonic()
-        self._committed_offset, self._uncommitted_events = self.reader.position, 0
+        self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
         self._trimmed, self._trimmed_at = (0, 0), 0.0
-        self._turn_at: float | None = None
+        self._triggers_at: float | None = None
 
-    async def handle(self, records: Records) -> None:
-        self._desk.keep_time()
-        async with self.state.changing():
-            if self._follower.has_erasures:
-                self.state.is_committed = False
-                await asyncio.to_thread(self._follower.erase)
-            if records.size:
-                self.state.is_committed = False
-                events = unseen_events(records, self._notes.setdefault("seen", {}))
-                self.engine.add(events, self._today())
+    async def erase_forgotten(self) -> None:
+        offset = self.namespace.control.changed_at(folders.ERASURES)
+        if offset > self._checkpoint.erasures_offset:
+            erasures = erasures_of(self.namespace)
+            async with self.state.changing() as engine:
+                await asyncio.to_thread(engine.forget, erasures)
+                self._checkpoint.erasures_offset = offset
+
+    async def add(self, records: Records) -> None:
+        self._triggers.keep_time()
+        if records.size:
+            async with self.state.changing() as engine:
+                events = unseen_events(records, self._checkpoint.seen)
+                engine.add(events, self._today())
+                self._checkpoint.offset = records.next_offset
                 self._uncommitted_events += len(events)
-                self._notes["offset"] = self.reader.position
-            if self._follower.has_orders:
-                self.state.is_committed = False
-                async with self.context.large_work:
-                    await asyncio.to_thread(self._follower.follow, self._today())
-                    await self.report()
-            await self._upkeep(paused=not records.size)
 
-    async def _upkeep(self, paused: bool) -> None:
-        now, caught_up = time.monotonic(), self.reader.caught_up
-        interval = _RESCORE_SECONDS if caught_up else _BACKLOG_RESCORE_SECONDS
-        if now - self._rescored_at > interval and self.engine.has_unscored and not self._is_loading:
-            self.state.is_committed = False
-            await do(self.engine.rescore, briefly=is_brief(self.engine.shard, self.engine.unscored_rows))
+    async def apply_broadcast(self) -> None:
+        if broadcast := Broadcast.pending(self.namespace.control, self.service, self._number, self._checkpoint):
+            async with self.context.large_work:
+                async with self.state.changing() as engine:
+                    await asyncio.to_thread(broadcast.apply, engine, self._today())
+                    self._checkpoint.broadcast_offset = broadcast.offset
+                await self.report()
+            self.stream.keep_awake()
+
+    async def rescore(self) -> None:
+        interval = _RESCORE_SECONDS if self.stream.reader.caught_up else _BACKLOG_RESCORE_SECONDS
+        if time.monotonic() - self._rescored_at > interval and self._needs_scores:
+            async with self.state.changing() as engine:
+                await do(engine.rescore, briefly=is_brief(engine.shard, engine.unscored_rows))
             self._rescored_at = time.monotonic()
-        if caught_up and self._sampler.is_due(self._notes, paused):
-            await self.report(await asyncio.to_thread(self._sampler.take, self._notes))
-        elif self.report_is_due(paused):
+
+    @property
+    def _needs_scores(self) -> bool:
+        """Not during a load: half of a subscriber's history would give a false risk."""
+        return self.engine.has_unscored and not self.namespace.control.values(folders.LOADS)
+
+    async def commit_if_due(self) -> None:
+        """Outputs are committed at once."""
+        if self.stream.reader.caught_up and self._sampler.is_due(self.stream.is_paused):
+            async with self.state.changing():
+                sample = await asyncio.to_thread(self._sampler.take)
+            await self.report(sample)
+        elif self.report_is_due:
             await self.report()
         elif any(outputs := self.engine.take_outputs()) or self._uncommitted_events > _MOST_UNCOMMITTED:
             await self._commit(outputs, {}, {})
-        # After the commit, so that no alert waits for it.
-        if caught_up and self._desk.is_due and self._take_turn(paused):
-            await self._step_desk(paused)
-        if now - self._trimmed_at > _TRIM_SECONDS:
-            await self._trim()
 
-    async def _step_desk(self, paused: bool) -> None:
-        self.state.is_committed = False
-        has_messages = await self._desk.step()
-        if paused:
+    async def send_triggers(self) -> None:
+        if self._triggers.is_busy:
+            self.stream.keep_awake()
+        if not (self.stream.reader.caught_up and self._triggers.is_due and self._is_turn_for_triggers()):
+            return
+        async with self.state.changing():
+            has_messages = await self._triggers.step()
+        if self.stream.is_paused:
             await self.report()
         elif has_messages:  # the group's offset would take two more round trips, and can wait for the next report
             await self._commit(self.engine.take_outputs(), {self._key: self._progress()}, {})
             self._reported = None
 
-    def _take_turn(self, paused: bool) -> bool:
-        """Whether the desk may step now. While events flow, this worker's shards do so one after another."""
+    def _is_turn_for_triggers(self) -> bool:
+        """While events flow, this worker's shards send their triggers one after another."""
         now = time.monotonic()
-        self._turn_at = self._turn_at or self.context.trigger_steps.moment(now)
-        if paused or now >= self._turn_at:
-            self._turn_at = None
-        return self._turn_at is None
-
-    @property
-    def _is_loading(self) -> bool:
-        """Half of a subscriber's history would give a false risk."""
-        return bool(self.namespace.control.entries(folders.LOADS))
+        self._triggers_at = self._triggers_at or self.context.trigger_steps.moment(now)
+        if self.stream.is_paused or now >= self._triggers_at:
+            self._triggers_at = None
+        return self._triggers_at is None
 
     @property
     def is_reported(self) -> bool:
         return self.state.is_committed and self._reported == self._progress()
 
-    async def report(self, posts: dict[str, Any] | None = None) -> None:
+    async def report(self, sample: Changes | None = None) -> None:
         outputs, progress = self.engine.take_outputs(), self._progress()
-        await self._commit(outputs, {self._key: progress, **(posts or {})}, {self.partition: progress["offset"]})
+        await self._commit(outputs, {self._key: progress, **(sample or {})}, {self.partition: progress.offset})
         self._reported, self.reported_at = progress, time.monotonic()
 
-    async def _commit(self, outputs: Outputs, posts: dict[str, Any], offsets: dict[Partition, int]) -> None:
+    async def _commit(self, outputs: Outputs, progress: Changes, offsets: dict[Partition, int]) -> None:
         """The delivery guarantee: one transaction holds
 
-        1. the change of state, with the offset that it has reached in the journal's notes;
+        1. the change of state, with the checkpoint that says how far the shard has read;
         2. every output that the change gave rise to;
-        3. at times, the same offset for the progress board and for Kafka's own tools.
+        3. at times, the same offset for the progress topic and for Kafka's own tools.
 
-        If it fails, or may have, this claim is dropped with its engine, and the next one restores 1.
+        If it fails, or may have, this task is dropped with its engine, and the next one restores 1.
         """
-        namespace, changelog = self.namespace, self.state.changelog
-        entry, is_base = changelog.next_entry(self.state.journal, self._limits[changelog.partition.topic])
-        writes: dict[Partition, Iterable[Batch]] = {changelog.partition: entry}
-        source = f"/ebbwatch/{namespace.name}/{self.service}"
-        for name, frames in zip(OUTPUT_NAMES, outputs, strict=True):
-            if frames:
-                topic = namespace.topics.named(name)
-                writes[self._outlets[topic]] = output_batches(frames, source, name, self._limits[topic])
-        if posts:
-            writes[namespace.progress.partition] = namespace.progress.batches(posts)
-        begun = time.monotonic()
-        firsts = await self.transactions.commit(writes, namespace.name, offsets)
-        self.state.is_committed, self._committed_offset, self._uncommitted_events = True, self._notes["offset"], 0
+        namespace, changelog, begun = self.namespace, self.state.changelog, time.monotonic()
+        async with self.state.committing():
+            entry, is_base = changelog.next_entry(self.state.journal, self._limits[changelog.partition.topic])
+            writes = {changelog.partition: entry, **self._output_batches(outputs)}
+            firsts = await self.transactions.commit(
+                writes | namespace.progress.writes(progress), namespace.name, offsets
+            )
+        self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
         for observer in self.context.observers:
-            observer(Commit(self.service, self.partition.number, outputs, time.monotonic() - begun))
+            observer(Commit(self.service, self._number, outputs, time.monotonic() - begun))
         if is_base:
             changelog.base_offset = firsts[changelog.partition]
+            await self._trim()
+
+    def _output_batches(self, outputs: Outputs) -> dict[Partition, Iterator[Batch]]:
+        source, batches = f"/ebbwatch/{self.namespace.name}/{self.service}", {}
+        for name, frames in zip(OUTPUT_NAMES, outputs, strict=True):
+            if frames:
+                topic = self.namespace.topics.named(name)
+                batches[self._outlets[topic]] = output_batches(frames, source, name, self._limits[topic])
+        return batches
+
+    async def trim(self) -> None:
+        if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
             await self._trim()
 
     async def _trim(self) -> None:
@@ -166,19 +191,19 @@ class ShardTask(ReadingTask):
             log.warning("old records of %s stay for now: %s", self.partition, error)
         self._trimmed = needed
 
-    def _progress(self) -> dict[str, Any]:
+    def _progress(self) -> ShardProgress:
         shard = self.engine.shard
-        return {
-            "offset": self._notes["offset"],
-            "orders": self._notes.get("orders", -1),
-            "unscored": self.engine.has_unscored and not self._is_loading,
-            "as_of": shard.as_of,
-            "subscribers": len(shard),
-            "kept_events": shard.kept_events,
-            "duplicates": shard.duplicates,
-            "triggers": self._desk.report,
-            "triggering": self._desk.is_busy,
-        }
+        return ShardProgress(
+            offset=self._checkpoint.offset,
+            broadcast_offset=self._checkpoint.broadcast_offset,
+            as_of=shard.as_of,
+            subscribers=len(shard),
+            kept_events=shard.kept_events,
+            duplicates=shard.duplicates,
+            unscored=self._needs_scores,
+            triggering=self._triggers.is_busy,
+            triggers=self._triggers.report,
+        )
 
     def _today(self) -> int:
         return day_at(time.time(), self.engine.shard.rules.timezone)

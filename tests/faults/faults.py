@@ -25,7 +25,7 @@ def _configure(trial, names, settings):
 
 def _bounce_broker(trial):
     for worker in trial.workers:
-        worker.wait_for_log("claiming")  # one that finds no broker at its start gives up, as it should
+        worker.wait_for_log("taking over")  # one that finds no broker at its start gives up, as it should
     node = trial.chance.randrange(len(trial.cluster.pids))
     trial.cluster.kill(node)
     time.sleep(trial.chance.choice([0, 2, 12]))
@@ -81,7 +81,7 @@ def kill_a_broker(trial):
 def kill_a_broker_during_a_restore(trial):
     assert trial.take_worker().ready().stop() == 0
     _busy(trial, seconds=0)
-    trial.start_worker().wait_for_log("claiming")
+    trial.start_worker().wait_for_log("taking over")
     time.sleep(trial.chance.uniform(0, 0.2))
     _bounce_broker(trial)
 

@@ -18,7 +18,7 @@ def test_nobody_waits_long_however_many_ask():
     assert max(stagger.moment(7) for _ in range(1000)) == 7.5
 
 
-def test_a_chore_is_not_brief_if_it_has_many_subscribers_or_one_with_a_long_history():
+def test_work_is_not_brief_if_it_has_many_subscribers_or_one_with_a_long_history():
     shard = Shard(Service.VOD, Rules())
     events = events_of("vod", [{"subscriber_id": number, "time": "2024-01-05"} for number in range(5000)])
     shard.add(events, arrival_day=0)

@@ -15,9 +15,8 @@ from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
+from ebbwatch.streams.store.records import ClockProgress
 from ebbwatch.streams.store.worker_settings import RECORDED, recorded_settings
-
-SOURCE, STARTS, SEEDED = (f"{folders.REPLAY}/{name}" for name in ("source", "starts", "seeded"))
 
 _SHAPING = {*Rules.model_fields, *RECORDED, "partitions"}
 _BAKED_INTO_STATE = ("timezone", "window_days", "partitions", "field", "kind")
@@ -50,15 +49,15 @@ class Plan:
     @property
     def starts(self) -> dict[str, int]:
         """Where the input began, for the first namespace of the line."""
-        return self.source.control.get(STARTS) or self.source.manifest["starts"]
+        return self.source.control.get(folders.REPLAY_STARTS) or self.source.manifest.starts
 
     def day_to_close(self, service: Service) -> int:
         """Without `--as-of`: the source's as-of day, or a close by hand that its workers have yet to see."""
         if self.as_of is not None:
             return self.as_of
-        seen = self.source.progress.get(f"{folders.CLOCKS}/{service}", {}).get("requests", [])
+        seen = self.source.progress.get(folders.CLOCKS[service], ClockProgress()).requests
         requests = self.source.control.values(folders.requests(service))
-        unseen = (request.get("close", NO_DAY) for name, request in requests.items() if name not in seen)
+        unseen = (request.close or NO_DAY for name, request in requests.items() if name not in seen)
         return max([as_of_day(self.source, service), *unseen])
 
     def require_usable_state(self) -> None:
@@ -90,5 +89,5 @@ class Plan:
 
 def _shaping_of(namespace: Namespace) -> dict[str, Any]:
     if not namespace.has_rules:
-        return {"partitions": namespace.manifest["partitions"]}
+        return {"partitions": namespace.manifest.partitions}
     return recorded_settings(namespace) | namespace.rules.model_dump() | {"partitions": namespace.shards}

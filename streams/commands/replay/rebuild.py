@@ -6,6 +6,7 @@ So its progress is a worker's own: it survives an interruption, and ordinary wor
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import replace
 
 from ebbwatch.models.calendar import date_of, day_at
 from ebbwatch.models.events.kinds import Service
@@ -76,7 +77,8 @@ async def _wait_while_it_works(source: Namespace) -> None:
 
             def waiting(reason: str) -> None:
                 nonlocal position
-                if position != (position := source.progress.position):
+                if position != source.progress.position:
+                    position = source.progress.position
                     deadline.reschedule(asyncio.get_running_loop().time() + _SOURCE_PATIENCE_SECONDS)
 
             await catch_up(source, waiting)
@@ -86,8 +88,8 @@ async def _withdraw_reasons(target: Namespace) -> None:
     """The clocks name the replay's hold, and no worker is left to say that it is over."""
     await target.progress.refresh()
     clocks = target.progress.values(folders.CLOCKS)
-    await target.progress.put({f"{folders.CLOCKS}/{name}": clock | {"held": []} for name, clock in clocks.items()})
+    await target.progress.put({folders.CLOCKS[name]: replace(clock, held=[]) for name, clock in clocks.items()})
 
 
 def _records_read(namespace: Namespace, service: Service) -> int:
-    return sum(intake["offset"] for intake in namespace.progress.values(folders.intakes(service)).values())
+    return sum(intake.offset for intake in namespace.progress.values(folders.intakes(service)).values())

@@ -9,7 +9,6 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.alerts import Announcer
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.streams.commands.replay.plan import SEEDED
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.reader import OutOfRange, Reader
@@ -30,12 +29,12 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
 
     Until 3 is committed, another run does it all again: a new base replaces whatever came before.
     """
-    if target.control.get(SEEDED):
+    if target.control.get(folders.REPLAY_SEEDED):
         return
     transactions = await Transactions.take_over(target.client, f"{target.name}/seeding")
     await source.progress.refresh()
     intakes = {
-        f"{folders.intakes(service)}/{name}": intake
+        folders.intakes(service)[name]: intake
         for service in Service
         for name, intake in source.progress.values(folders.intakes(service)).items()
     }
@@ -46,8 +45,8 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
             journal = await _copy(source, target, service, routed, end, today)
             changelog = Changelog(Partition(topic, routed.number))
             await transactions.commit({changelog.partition: changelog.next_entry(journal, limit)[0]}, "", {})
-    posts = [(target.control, {SEEDED: True}), (target.progress, intakes)]
-    await transactions.commit({board.partition: board.batches(values) for board, values in posts}, "", {})
+    writes = target.control.writes({folders.REPLAY_SEEDED: True}) | target.progress.writes(intakes)
+    await transactions.commit(writes, "", {})
     await target.progress.sync()
 
 
@@ -57,16 +56,16 @@ async def _copy(
     while True:
         stored = await read_journal(source, service, routed.number)
         stored = stored or Journal(Engine(Shard(service, source.rules)))
-        engine, seen = _unclosed(stored.engine, target.rules), stored.notes.get("seen", {})
+        engine, seen = _unclosed(stored.engine, target.rules), stored.checkpoint.seen
         engine.forget(erasures_of(target))
         try:
-            async for records in Reader(source.client, routed, stored.notes.get("offset", 0)).until(end):
+            async for records in Reader(source.client, routed, stored.checkpoint.offset).until(end):
                 if records.size:
                     engine.add(unseen_events(records, seen), today)
         except OutOfRange:  # the shard's owner has stored these events meanwhile, and trimmed them
             continue
         journal = Journal(engine)
-        journal.notes["seen"] = seen
+        journal.checkpoint.seen = seen
         return journal
 
 

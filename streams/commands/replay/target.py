@@ -8,14 +8,14 @@ from ebbwatch.models.calendar import date_of
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.state.churn import NO_DAY
-from ebbwatch.streams.commands.replay.plan import SOURCE, STARTS, Plan
+from ebbwatch.streams.commands.replay.plan import Plan
 from ebbwatch.streams.kafka.admin import ensure_topics
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes, Key
 from ebbwatch.streams.store.erasure import erasures_of, post_erasures
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
-from ebbwatch.streams.store.progress import as_of_day, order_to_close
+from ebbwatch.streams.store.progress import as_of_day, closing
 from ebbwatch.streams.store.relatives import family_of, join
-from ebbwatch.streams.store.worker_settings import ASKED
 from ebbwatch.streams.tasks import alongside
 from ebbwatch.streams.triggers.waves import inherit
 
@@ -46,11 +46,17 @@ async def _reserve(plan: Plan) -> None:
     await ensure_topics(target.client, target.topics.boards(), partitions=1)
     async with alongside(target.control.follow()):
         await target.control.refresh()
-        if target.manifest or target.control.get(SOURCE):
+        if target.is_made or target.control.offset_of(folders.REPLAY_SOURCE) >= 0:
             return _require_same(plan, target)
         if is_known:
             await _require_fit(plan)
-        await target.control.put({SOURCE: plan.source.name, ASKED: plan.asked, STARTS: plan.starts})
+        await target.control.put(
+            {
+                folders.REPLAY_SOURCE: plan.source.name,
+                folders.REPLAY_ASKED: plan.asked,
+                folders.REPLAY_STARTS: plan.starts,
+            }
+        )
 
 
 async def _require_fit(plan: Plan) -> None:
@@ -62,9 +68,9 @@ async def _require_fit(plan: Plan) -> None:
 
 def _require_same(plan: Plan, target: Namespace) -> None:
     remedy = "Give --into a new name."
-    if target.control.get(SOURCE) != plan.source.name:
+    if target.control.get(folders.REPLAY_SOURCE) != plan.source.name:
         raise InputError(f"namespace {target.name} exists, and is no replay of {plan.source.name}. {remedy}")
-    for name, value in target.control.get(ASKED).items():
+    for name, value in target.control.get(folders.REPLAY_ASKED, {}).items():
         if (now := plan.asked.get(name)) != value:
             raise InputError(f"{target.name} was replayed with {name} {value}, not {now}. {remedy}")
     closed = max(as_of_day(target, service) for service in Service)
@@ -72,15 +78,15 @@ def _require_same(plan: Plan, target: Namespace) -> None:
         raise InputError(f"{target.name} is closed through {date_of(closed)}, and a clock never goes back. {remedy}")
 
 
-async def _decisions_on_input(source: Namespace, target: Namespace) -> dict[str, Any]:
+async def _decisions_on_input(source: Namespace, target: Namespace) -> Changes:
     """The holes that were released and the dead letters that were sent again, where the target lacks them."""
-    values = {}
+    values: Changes = {}
     for service in Service:
         own = target.control.values(folder := folders.released(service))
         for flow, day in source.control.values(folder).items():
-            values[f"{folder}/{flow}"] = max(day, own.get(flow, NO_DAY))
+            values[folder[flow]] = max(day, own.get(flow, NO_DAY))
         for partition in await source.input_partitions(service):
-            values |= _copy_of(source, folders.resent(str(partition)))
+            values |= source.control.items(folders.resent(str(partition)))
     return {key: value for key, value in values.items() if target.control.get(key) != value}
 
 
@@ -89,19 +95,15 @@ async def close(plan: Plan, target: Namespace, service: Service, day: int) -> No
     closed = as_of_day(target, service)
     if day > closed:
         models = _models(plan.source, target, service) if closed == NO_DAY else {}
-        await target.control.put(await order_to_close(target, service, day) | models)
+        await target.control.put(await closing(target, service, day) | models)
         await target.control.sync()
 
 
-def _models(source: Namespace, target: Namespace, service: Service) -> dict[str, Any]:
+def _models(source: Namespace, target: Namespace, service: Service) -> Changes:
     """Segments and genre rules hold while LRFMP covers the same days. A risk model needs the same rules."""
     if not source.has_rules or source.rules.window_days != target.rules.window_days:
         return {}
-    same_rules, folder = source.rules == target.rules, folders.orders(service)
-    names = ["segments", "genres", *["risk"] * same_rules]
-    models = {f"{folder}/{name}": model for name in names if (model := source.control.get(f"{folder}/{name}"))}
-    return models | (_copy_of(source, folders.risk(service)) if same_rules else {})
-
-
-def _copy_of(namespace: Namespace, folder: str) -> dict[str, Any]:
-    return {f"{folder}/{name}": value for name, value in namespace.control.values(folder).items()}
+    keys: list[Key[Any]] = [folders.segment_model(service), folders.genre_model(service)]
+    if source.rules == target.rules:
+        keys += [folders.risk_model(service), folders.previous_risk_model(service), folders.training_outcome(service)]
+    return {key: value for key in keys if (value := source.control.get(key)) is not None}

@@ -20,25 +20,25 @@ from ebbwatch.streams.kafka.admin import ends_of
 from ebbwatch.streams.kafka.batch_writer import Batch
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Key
 from ebbwatch.streams.store.loading import Sender, clock_held
 from ebbwatch.streams.store.namespace import Namespace
 
 _TICK_SECONDS = 0.1
 _NOTE_SECONDS = 5
 _PATIENCE_SECONDS = 30
-_SCENARIO = f"{folders.SIMULATION}/scenario"
 
 
 async def adopt_scenario(namespace: Namespace, asked: Scenario) -> Scenario:
     """A namespace holds one simulated operator and nothing else. Its history keeps its first last day."""
-    stored = namespace.control.get(_SCENARIO)
+    stored = namespace.control.get(folders.SCENARIO)
     if stored is None:
         partitions = [each for service in Service for each in await namespace.input_partitions(service)]
         if any((await ends_of(namespace.client, partitions)).values()):
             raise InputError(
                 f"namespace {namespace.name} holds events that were not simulated. Give another --namespace."
             )
-        await namespace.control.put({_SCENARIO: asdict(asked)})
+        await namespace.control.put({folders.SCENARIO: asdict(asked)})
         await namespace.control.sync()
         return asked
     for name, value in asdict(asked).items():
@@ -52,7 +52,7 @@ async def adopt_scenario(namespace: Namespace, asked: Scenario) -> Scenario:
 
 @dataclass
 class _Flow:
-    """One service's events. The control board holds the Unix time up to which they have been sent."""
+    """One service's events. The control topic holds the Unix time up to which they have been sent."""
 
     feed: Feed
     sender: Sender
@@ -60,8 +60,8 @@ class _Flow:
     usual_rate: float = 0.0  # a second, at the end of the history
 
     @property
-    def key(self) -> str:
-        return f"{folders.SIMULATION}/{self.feed.service}"
+    def key(self) -> Key[float]:
+        return folders.SIMULATED_UNTIL[self.feed.service]
 
     async def send_history(self, since: float, until: float) -> None:
         chunks = self._history(since, until)

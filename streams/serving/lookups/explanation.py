@@ -10,7 +10,7 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.alerts import Announcer
 from ebbwatch.models.state.churn import NO_DAY, AlertType, alerts_of
 from ebbwatch.models.state.history import MONTH_WORDS
-from ebbwatch.streams.serving.lookups.profiles import FORMAT, Profile
+from ebbwatch.streams.results.profiles import FORMAT, Profile
 
 _STATUS_WORDS = {
     "unused": "They have not used the service yet.",

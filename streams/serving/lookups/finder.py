@@ -1,19 +1,18 @@
 """Answers from the nearest current source: this worker, the shard's owner, Redis, or the changelog."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import aiohttp
 
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.results.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
 from ebbwatch.streams.serving.lookups.explanation import explained
-from ebbwatch.streams.serving.lookups.local import read_committed
 from ebbwatch.streams.serving.lookups.owners import incarnation, owner_url
-from ebbwatch.streams.serving.lookups.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store, opened_store
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
@@ -23,25 +22,36 @@ from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.routed import shard_of
 
 if TYPE_CHECKING:
-    from ebbwatch.streams.worker.table import ShardState
+    from ebbwatch.streams.worker.table import ProfileTable
 
-Tables = Mapping[Service, Mapping[int, "ShardState"]]
+Tables = Mapping[Service, "ProfileTable"]
 
 _OWNER_TIMEOUT = aiohttp.ClientTimeout(total=3, sock_connect=1)
-_ANSWERS: dict[str, Callable[[Engine, Any], list[Profile]]] = {
-    "id": profiles_with_id,
-    "limit": riskiest_profiles,
-}
 
 
-class Question(NamedTuple):
-    """For the profile with an `id`, or for a `limit` of the riskiest. An owner gets it as a query."""
+class ProfileQuery(NamedTuple):
+    """A query's fields are also the parameters with which a shard's owner is asked."""
 
-    name: str
-    value: str | int
+    id: str
 
-    def answer(self, engine: Engine) -> list[Profile]:
-        return _ANSWERS[self.name](engine, self.value)
+    def ask_table(self, table: "ProfileTable", shard: int) -> list[Profile]:
+        return [profile] if (profile := table.get(self.id)) else []
+
+    def ask_engine(self, engine: Engine) -> list[Profile]:
+        return profiles_with_id(engine, self.id)
+
+
+class RiskiestQuery(NamedTuple):
+    limit: int
+
+    def ask_table(self, table: "ProfileTable", shard: int) -> list[Profile]:
+        return self.ask_engine(table.shards[shard].engine)
+
+    def ask_engine(self, engine: Engine) -> list[Profile]:
+        return riskiest_profiles(engine, self.limit)
+
+
+Query = ProfileQuery | RiskiestQuery
 
 
 class Finder:
@@ -58,56 +68,62 @@ class Finder:
         found = await asyncio.gather(*(self._riskiest(service, count) for service in services))
         return by_falling_risk([profile for profiles in found for profile in profiles])[:count]
 
-    async def from_memory(self, service: Service, shard: int, question: Question) -> list[Profile] | None:
+    async def from_memory(self, service: Service, shard: int, query: Query) -> list[Profile] | None:
         """Like the other sources, it gives None where it cannot tell."""
-        if state := self._tables.get(service, {}).get(shard):
-            with suppress(TimeoutError):
-                return await read_committed(state, question.answer)
+        if self._owns(service, shard):
+            table = self._tables[service]
+            state = table.shards[shard]
+            with suppress(TimeoutError, KeyError):  # the shard may leave this worker meanwhile
+                found = await state.read_committed(lambda: query.ask_table(table, shard))
+                return found if table.shards.get(shard) is state else None
         return None
 
+    def _owns(self, service: Service, shard: int) -> bool:
+        return service in self._tables and shard in self._tables[service].shards
+
     async def _profile(self, service: Service, subscriber: str) -> list[Profile]:
-        name, question = Text.of([subscriber]), Question("id", subscriber)
+        name, query = Text.of([subscriber]), ProfileQuery(subscriber)
         shard = int(shard_of(name, self._namespace.shards)[0])
-        if (found := await self._from_workers(service, shard, question)) is not None:
+        if (found := await self._from_workers(service, shard, query)) is not None:
             return found
         if self.store and erased_at(self._namespace, int(name.hashes()[0])) < 0:
             with suppress(RedisDown):
                 if await self.store.is_current(service, [shard], incarnation(self._namespace)):
                     return await self.store.profiles(service, [subscriber])
-        return await self._from_changelog(service, shard, question)
+        return await self._from_changelog(service, shard, query)
 
     async def _riskiest(self, service: Service, count: int) -> list[Profile]:
-        if not self._namespace.control.get(f"{folders.orders(service)}/risk"):
+        if not self._namespace.control.get(folders.risk_model(service)):
             return []
-        shards, question = range(self._namespace.shards), Question("limit", count)
-        answers = await asyncio.gather(*(self._from_workers(service, shard, question) for shard in shards))
+        shards, query = range(self._namespace.shards), RiskiestQuery(count)
+        answers = await asyncio.gather(*(self._from_workers(service, shard, query) for shard in shards))
         if self.store and None in answers:
             with suppress(RedisDown):
                 if await self.store.is_current(service, shards, incarnation(self._namespace)):
                     return await self.store.riskiest(service, count)
         found = []
         for shard, answer in enumerate(answers):
-            found += await self._from_changelog(service, shard, question) if answer is None else answer
+            found += await self._from_changelog(service, shard, query) if answer is None else answer
         return found
 
-    async def _from_workers(self, service: Service, shard: int, question: Question) -> list[Profile] | None:
-        """An owner answers from its memory or not at all, so no question is passed on twice."""
-        if shard in self._tables.get(service, {}):
-            return await self.from_memory(service, shard, question)
+    async def _from_workers(self, service: Service, shard: int, query: Query) -> list[Profile] | None:
+        """An owner answers from its memory or not at all, so no query is passed on twice."""
+        if self._owns(service, shard):
+            return await self.from_memory(service, shard, query)
         if url := owner_url(self._namespace, service, shard):
-            query = {question.name: question.value, "made": incarnation(self._namespace)}
+            parameters = query._asdict() | {"made": incarnation(self._namespace)}
             with suppress(aiohttp.ClientError, TimeoutError, ValueError):
                 path = f"{url}/api/shards/{service}/{shard}"
-                async with self._http.get(path, params=query, allow_redirects=False) as response:
+                async with self._http.get(path, params=parameters, allow_redirects=False) as response:
                     return await response.json() if response.status == 200 else None
         return None
 
-    async def _from_changelog(self, service: Service, shard: int, question: Question) -> list[Profile]:
+    async def _from_changelog(self, service: Service, shard: int, query: Query) -> list[Profile]:
         async with self._restoring:
             if (engine := await read_engine(self._namespace, service, shard)) is None:
                 return []
             await asyncio.to_thread(engine.forget, erasures_of(self._namespace))
-            return await asyncio.to_thread(question.answer, engine)
+            return await asyncio.to_thread(query.ask_engine, engine)
 
 
 @asynccontextmanager

@@ -1,4 +1,4 @@
-"""Copies the shards that a worker owns to Redis. No claim ever waits for it to hear from Redis."""
+"""Copies the shards that a worker owns to Redis. No agent ever waits for Redis."""
 
 import asyncio
 import logging
@@ -7,15 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.serving.lookups.local import read_committed
 from ebbwatch.streams.serving.lookups.owners import incarnation
 from ebbwatch.streams.serving.lookups.shard_copy import Batch, ShardCopy
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.table import ShardState
-from ebbwatch.streams.worker.task import Context
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +31,7 @@ class _Job:
 
 
 class Mirror:
-    def __init__(self, context: Context, store: Store, is_behind: Callable[[], bool]) -> None:
+    def __init__(self, context: WorkerContext, store: Store, is_behind: Callable[[], bool]) -> None:
         self._context, self._store, self._is_behind = context, store, is_behind
         self._jobs: dict[tuple[Service, int], _Job] = {}
         self._failing: set[_Job] = set()
@@ -51,7 +49,7 @@ class Mirror:
         async with asyncio.TaskGroup() as group:
             while True:
                 for service, table in self._context.tables.items():
-                    for shard, state in list(table.items()):
+                    for shard, state in list(table.shards.items()):
                         if (service, shard) not in self._jobs:
                             job = _Job(state, ShardCopy(self._store, state.engine, shard, made))
                             self._jobs[service, shard] = job
@@ -59,9 +57,9 @@ class Mirror:
                 await asyncio.sleep(_TICK_SECONDS)
 
     async def _keep(self, service: Service, shard: int, job: _Job) -> None:
-        """For as long as the claim that restored this state lasts."""
+        """For as long as this worker holds this state of the shard."""
         version, written_at = -1, 0.0
-        while self._context.tables[service].get(shard) is job.state:
+        while self._context.tables[service].shards.get(shard) is job.state:
             changed = not job.state.is_committed or job.state.changelog.number != version
             if changed or len(job.copy.backlog) or time.monotonic() - written_at > _BEAT_SECONDS:
                 with suppress(TimeoutError):
@@ -87,12 +85,12 @@ class Mirror:
     async def _copy(self, job: _Job) -> int:
         erasures_at = self._context.namespace.control.changed_at(folders.ERASURES)
 
-        def take(_: Engine) -> tuple[Batch | None, float]:
+        def take() -> tuple[Batch | None, float]:
             """A shard that has yet to follow an erasure may hold someone who must not be written."""
-            begun, follows = time.monotonic(), job.state.journal.notes.get("erasures", -1) >= erasures_at
+            begun, follows = time.monotonic(), job.state.journal.checkpoint.erasures_offset >= erasures_at
             return job.copy.take(job.state.changelog.number) if follows else None, time.monotonic() - begun
 
-        batch, seconds = await read_committed(job.state, take)
+        batch, seconds = await job.state.read_committed(take)
         if batch is None:
             return -1
         parcels = await asyncio.to_thread(batch.parcels)

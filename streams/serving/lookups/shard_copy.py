@@ -8,8 +8,8 @@ import polars as pl
 
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.state.erasures import ERASURE
+from ebbwatch.streams.results.profiles import is_high_risk, profile_frame
 from ebbwatch.streams.serving.lookups.backlog import Backlog
-from ebbwatch.streams.serving.lookups.profiles import is_high_risk, profile_frame
 from ebbwatch.streams.serving.lookups.store import CALL_ROWS, Head, Parcel, RedisDown, Store, Verdict
 
 _REFILL_ROWS = 3000  # the shard waits while they are read

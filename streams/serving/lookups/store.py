@@ -13,7 +13,7 @@ import polars as pl
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.serving.lookups.profiles import Profile
+from ebbwatch.streams.results.profiles import Profile
 from ebbwatch.streams.settings import Settings
 
 CALL_ROWS = 1000

@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp.web import Request
 
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.serving.lookups.finder import Finder, Question
+from ebbwatch.streams.serving.lookups.finder import Finder, ProfileQuery, Query, RiskiestQuery
 from ebbwatch.streams.serving.lookups.owners import incarnation
 from ebbwatch.streams.serving.status import status_of
 from ebbwatch.streams.serving.web.access import Refusal
@@ -84,11 +84,11 @@ class Api:
         """For other workers and for `ebbwatch profile`. The port may have passed to another namespace."""
         service, shard = Service(request.match_info["service"]), int(request.match_info["shard"])
         if "id" in request.query:
-            question = Question("id", _subscriber(request))
+            query: Query = ProfileQuery(_subscriber(request))
         else:
-            question = Question("limit", _limit(request, MOST_RISKIEST))
+            query = RiskiestQuery(_limit(request, MOST_RISKIEST))
         is_ours = request.query.get("made") == incarnation(self._namespace)
-        if not is_ours or (found := await self._finder.from_memory(service, shard, question)) is None:
+        if not is_ours or (found := await self._finder.from_memory(service, shard, query)) is None:
             raise Refusal(421, "this worker does not hold that shard")
         return found
 

@@ -69,12 +69,12 @@ class BrokerProbe:
             await self._date_models(client, service)
 
     async def _date_models(self, client: Client, service: Service) -> None:
-        board = self._namespace.control
-        orders = board.entries(folders.orders(service))
+        control = self._namespace.control
         for name in MODELS:
-            if not (entry := orders.get(name)) or not entry.value:
+            key = folders.broadcast(service)[name]
+            if not control.get(key):
                 self._posted.pop((service, name), None)
-            elif self._posted.get((service, name), [None])[0] != entry.offset:
-                records = await Reader(client, board.partition, entry.offset).fetch(wait_seconds=0)
+            elif self._posted.get((service, name), [None])[0] != (offset := control.offset_of(key)):
+                records = await Reader(client, control.partition, offset).fetch(wait_seconds=0)
                 if records.size:
-                    self._posted[service, name] = (entry.offset, int(records.milliseconds[0]) / 1000)
+                    self._posted[service, name] = (offset, int(records.milliseconds[0]) / 1000)

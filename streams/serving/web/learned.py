@@ -1,4 +1,4 @@
-"""The segments and genre rules that are in use, from the boards."""
+"""The segments and genre rules that are in use."""
 
 from typing import Any
 
@@ -11,14 +11,15 @@ from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.streams.results.report.charts import colour_of, rule_graph
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.records import LearnerProgress
 
 
 def segments_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     """As in `segments.json`, less what needs every profile. `typical` is the centre in days and money."""
     if not (model := _segment_model(namespace, service)):
-        reason = namespace.progress.get(f"{folders.LEARNED}/{service}", {}).get("no_segments")
+        reason = namespace.progress.get(folders.LEARNED[service], LearnerProgress()).no_segments
         return {"k": 0, "features": [], "segments": [], "reason": reason or "none have been learned yet"}
-    sizes = [sample["segments"] for sample in namespace.progress.values(folders.samples(service)).values()]
+    sizes = [sample.segments for sample in namespace.progress.values(folders.samples(service)).values()]
     typical = np.round(model.scale.invert(model.centers), 6).tolist()
     return {
         "k": model.k,
@@ -65,10 +66,10 @@ def _group_names(namespace: Namespace, service: Service) -> dict[str, str]:
 
 
 def _segment_model(namespace: Namespace, service: Service) -> SegmentModel | None:
-    stored = namespace.control.get(f"{folders.orders(service)}/segments")
+    stored = namespace.control.get(folders.segment_model(service))
     return SegmentModel.from_dict(stored) if stored else None
 
 
 def _genre_model(namespace: Namespace, service: Service) -> GenreModel:
-    stored = namespace.control.get(f"{folders.orders(service)}/genres")
+    stored = namespace.control.get(folders.genre_model(service))
     return GenreModel.from_dict(stored) if stored else GenreModel()

@@ -20,7 +20,7 @@ from ebbwatch.streams.store.counts import counts_of, held_because
 from ebbwatch.streams.store.progress import as_of_day
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.waves import is_paused, pending_waves
-from ebbwatch.streams.worker.task import Commit
+from ebbwatch.streams.worker.context import Commit
 
 PREFIX = "ebbwatch_"
 
@@ -132,7 +132,7 @@ class Metrics:
     def _own(self, service: Service) -> Iterator[Sample]:
         yield from (("alerts_total", self._committed[service, kind], (kind,)) for kind in _ALERT_TYPES)
         yield from (("outputs_total", self._committed[service, topic], (topic,)) for topic in OUTPUT_NAMES)
-        yield "shards", len(self._context.tables[service]), ()
+        yield "shards", len(self._context.tables[service].shards), ()
         if self._mirror:
             yield "redis_waiting_profiles", self._mirror.waiting(service), ()
 

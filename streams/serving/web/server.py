@@ -1,4 +1,4 @@
-"""What a worker does beside its claims: it serves the web port, and keeps the copy in Redis."""
+"""What a worker does beside its agents: it serves the web port, and keeps the copy in Redis."""
 
 import logging
 import os
@@ -20,8 +20,7 @@ from ebbwatch.streams.serving.web.metrics import Metrics
 from ebbwatch.streams.serving.web.routes import application
 from ebbwatch.streams.settings.serving import DEFAULT_WEB_PORT, WebOptions
 from ebbwatch.streams.tasks import alongside
-from ebbwatch.streams.worker.task import Context
-from ebbwatch.streams.worker.task_manager import TaskManager
+from ebbwatch.streams.worker.context import WorkerContext
 
 log = logging.getLogger(__name__)
 
@@ -29,8 +28,8 @@ _FINISH_SECONDS = 0.25  # for requests that are under way when the worker stops
 
 
 @asynccontextmanager
-async def serving(context: Context, claims: TaskManager) -> AsyncIterator[None]:
-    settings, namespace, health = context.settings, context.namespace, Health(context, claims)
+async def serving(context: WorkerContext) -> AsyncIterator[None]:
+    settings, namespace, health = context.settings, context.namespace, Health(context)
     with listening_socket(settings) as listener:
         address, port = listener.getsockname()[:2]
         access, url = Access(address, settings), settings.web_url or url_of(address, port)
@@ -42,7 +41,7 @@ async def serving(context: Context, claims: TaskManager) -> AsyncIterator[None]:
                 _site(application(access, Api(health, finder), health, metrics), listener),
                 alongside(
                     health.pulse.run(),
-                    keep_posted(namespace, context.tables, url),
+                    keep_posted(namespace, {service: table.shards for service, table in context.tables.items()}, url),
                     *([mirror.run()] if mirror else []),
                 ),
             ):

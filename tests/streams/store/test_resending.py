@@ -7,7 +7,7 @@ import pytest
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.store import resending
 from ebbwatch.streams.store.dead_letters import DeadLetter
-from ebbwatch.streams.store.resending import Ledger, State
+from ebbwatch.streams.store.resending import ResentOffsets, State
 from tests.support.backfills import as_file, beside, replay
 
 TOP_UP = b'{ "subscriber_id": "007",\n  "time": "2024-03-01", "kind": "topup", "amount": 5 }'
@@ -64,7 +64,7 @@ def test_resend_leaves_alone_what_is_rejected_while_it_runs(live, monkeypatch):
 
 
 def test_a_record_that_was_cut_to_fit_cannot_be_sent_again():
-    ledger = Ledger({"n.usage[0]": set()})
+    ledger = ResentOffsets({"n.usage[0]": set()})
     origin = {"origin_topic": "n.usage", "origin_partition": "0", "origin_offset": "7"}
     states = [ledger.state_of(DeadLetter(None, b"{}", origin | {"size": size})) for size in "23"]
     assert states == [State.WAITING, State.CUT]

@@ -5,12 +5,14 @@ from pathlib import Path
 
 import pytest
 
+from ebbwatch.models.engine.checkpoint import Checkpoint
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.batch_reader import read_batches
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store.changelog import Changelog
 from ebbwatch.streams.store.compacted_table import Entry
+from ebbwatch.streams.store.records import Close
 from ebbwatch.streams.store.routed import shard_of, unseen_events
 from tests.support.events import events_of, rows_of
 
@@ -26,7 +28,7 @@ def test_a_changelog_of_format_1_opens_whole_and_goes_on(service):
     journal = Changelog(Partition("changelog", 0)).read(records(f"changelog-{service}-1.bin"), None).resume()
     engine, expected = journal.engine, json.loads((FIXTURES / f"changelog-{service}-1.json").read_text())
     assert engine.profiles().select(expected["profiles"][0].keys()).to_dicts() == expected["profiles"]
-    assert journal.notes == {"offset": 7}
+    assert journal.checkpoint == Checkpoint(offset=7)
 
     kept = engine.shard.kept_events
     engine.add(events_of(service, expected["repeated and erased"]), today=0)
@@ -44,10 +46,9 @@ def test_routed_events_of_format_1_open_and_are_taken_once():
 
 
 def test_board_values_of_format_1_open():
-    assert Entry("orders/vod/closed", 0, b'[1,{"day":19783,"after":[4]}]').value == {
-        "day": 19783,
-        "after": [4],
-    }
+    assert Entry("orders/vod/closed", 0, b'[1,{"day":19783,"after":[4],"at":1.5}]').value(Close) == Close(
+        19783, [4], 1.5
+    )
 
 
 def test_hashes_and_shards_are_those_that_stored_state_was_made_with():
@@ -58,7 +59,7 @@ def test_hashes_and_shards_are_those_that_stored_state_was_made_with():
 
 def test_a_newer_format_is_refused_plainly(monkeypatch):
     with pytest.raises(EbbwatchError, match=r"format version 2, and this release reads up to 1\. Upgrade"):
-        assert Entry("orders/vod/closed", 0, b"[2,{}]").value
+        assert Entry("orders/vod/closed", 0, b"[2,{}]").value(Close)
     monkeypatch.setattr("ebbwatch.models.arrays.FORMAT", 0)
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
         Changelog(Partition("changelog", 0)).read(records("changelog-vod-1.bin"), None)

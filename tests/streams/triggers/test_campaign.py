@@ -9,8 +9,8 @@ import pytest
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.messages import Cancellation, Trigger
 from ebbwatch.streams.cli.live import in_namespace
-from ebbwatch.streams.commands.replay.plan import SOURCE
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.folders import REPLAY_SOURCE
 from tests.support.live import CHECKOUT, Live, eventually
 from tests.support.shifted import shifted_to
 
@@ -191,7 +191,7 @@ def test_a_replayed_namespace_takes_over_repeats_no_trigger_and_brakes_a_bad_loa
 def test_a_replay_whose_source_is_gone_resumes_only_when_told_to(live):
     live.command("load", "--partitions", 1)
     place = Settings(broker=live.address, namespace=live.namespace)
-    in_namespace(place, lambda namespace: namespace.control.put({SOURCE: f"{live.namespace}-deleted"}))
+    in_namespace(place, lambda namespace: namespace.control.put({REPLAY_SOURCE: f"{live.namespace}-deleted"}))
     with pytest.raises(EbbwatchError, match="--without-source"):
         live.command("triggers", "resume")
     assert status_of(live)["paused"]

@@ -6,7 +6,6 @@ import faust
 import pytest
 from aiokafka import AIOKafkaConsumer
 from aiokafka.consumer.group_coordinator import GroupCoordinator
-from faust.agents import Agent
 from faust.tables import TableManager
 from faust.transport.consumer import ThreadDelegateConsumer
 from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
@@ -19,7 +18,6 @@ from faust.transport.drivers.aiokafka import AIOKafkaConsumerThread
         (faust.App, "def _on_partitions_assigned("),
         (faust.App, "def _stop_consumer("),
         (TableManager, "self._tables_registered = "),
-        (Agent, "self._actors"),
         (ThreadDelegateConsumer, "self._thread = "),
         (AIOKafkaConsumerThread, "def _ensure_consumer("),
         (AIOKafkaConsumer, "self._coordinator = "),

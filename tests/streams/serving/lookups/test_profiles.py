@@ -6,13 +6,13 @@ import pytest
 
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.streams.serving.lookups.explanation import explained
-from ebbwatch.streams.serving.lookups.profiles import (
+from ebbwatch.streams.results.profiles import (
     by_falling_risk,
     profile_frame,
     profiles_with_id,
     riskiest_profiles,
 )
+from ebbwatch.streams.serving.lookups.explanation import explained
 from tests.support import histories
 
 FIXTURE = Path(__file__).parents[3] / "fixtures" / "profile-1.json"

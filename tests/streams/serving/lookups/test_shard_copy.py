@@ -11,7 +11,7 @@ from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.serving.lookups.profiles import by_falling_risk, riskiest_profiles
+from ebbwatch.streams.results.profiles import by_falling_risk, riskiest_profiles
 from ebbwatch.streams.serving.lookups.shard_copy import ShardCopy
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store
 from ebbwatch.streams.settings import load_settings

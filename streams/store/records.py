@@ -1,0 +1,119 @@
+"""The values of the control and progress topics. `folders.py` says under which keys they stand.
+
+A field with a default may be added freely: older values lack it, and unknown fields are ignored.
+"""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ebbwatch.models.engine.checkpoint import BroadcastOffset
+from ebbwatch.models.rules import Rules
+
+StoredModel = dict[str, Any]
+"""What a model's `to_dict` gives. It has a format version of its own."""
+
+
+@dataclass(frozen=True)
+class Manifest:
+    """What was fixed when the namespace was made."""
+
+    made: float  # Unix time
+    partitions: int
+    inputs: dict[str, list[str]]  # topics, by service
+    starts: dict[str, int]  # by input partition: its first offset at that time
+
+
+@dataclass(frozen=True)
+class FixedRules:
+    """What the first worker fixed."""
+
+    rules: Rules
+    shards: Annotated[int, Field(alias="partitions")]
+
+
+@dataclass(frozen=True)
+class Close:
+    """Tells the shards that a day is complete. Each applies it once it has read up to its routed end."""
+
+    day: int
+    routed_ends: Annotated[list[int], Field(alias="after")]  # by shard
+    at: float  # Unix time
+
+
+@dataclass(frozen=True)
+class ClockRequest:
+    """From a person: close through a day, or release what holds the clock."""
+
+    close: int | None = None
+    release: bool = False
+
+
+@dataclass(frozen=True)
+class RunningLoad:
+    files: list[str]
+    alive: float  # the Unix time of its last heartbeat
+
+
+@dataclass(frozen=True)
+class TrainingOutcome:
+    text: str  # for people
+    month: int | None  # workers do not train again until a later month closes
+    events: int | None  # how many there were, if too few for a model
+
+
+@dataclass(frozen=True)
+class IntakeProgress:
+    offset: int  # the next to read
+    tally: dict[str, Any]  # what `Tally.to_dict` gives
+    rejected: dict[str, int]  # by cause
+
+
+@dataclass(frozen=True)
+class ShardProgress:
+    offset: int  # the next routed offset to read
+    broadcast_offset: BroadcastOffset
+    as_of: int
+    subscribers: int
+    kept_events: int
+    duplicates: int
+    unscored: bool  # some risk scores are out of date
+    triggering: bool  # triggers may be about to go
+    triggers: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ShardSample:
+    """What the leader learns from. It holds no ids."""
+
+    offset: int
+    broadcast_offset: BroadcastOffset
+    as_of: int
+    lrfmp: list[float | None]  # five values for each sampled subscriber
+    genres: dict[str, Any]  # what `genres.counts.count` gives
+    statuses: list[int]  # subscribers, by status
+    segments: list[int]  # subscribers, by segment id
+
+
+@dataclass(frozen=True)
+class ClockProgress:
+    """The clock's last decision."""
+
+    held: list[str] = field(default_factory=list)  # why no later day may close
+    covers: dict[str, int] = field(default_factory=dict)  # by input partition: the offset that it had seen
+    requests: list[str] = field(default_factory=list)  # the names of those that it had seen
+
+
+@dataclass(frozen=True)
+class LearnerProgress:
+    sample: int = -1  # the offset of the last sample that was learned from
+    no_segments: str | None = None  # why there are none
+
+
+@dataclass(frozen=True)
+class Owner:
+    """Where a shard's worker answers look-ups."""
+
+    url: str
+    host: str

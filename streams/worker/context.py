@@ -1,0 +1,46 @@
+"""What all of a worker's agents share."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.scheduling import Stagger
+from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.worker.table import ProfileTable
+
+if TYPE_CHECKING:
+    from ebbwatch.streams.worker.stream import PartitionStream
+
+
+class Commit(NamedTuple):
+    """What observers are told of a shard's commit. They must return at once."""
+
+    service: Service
+    shard: int
+    outputs: Outputs
+    seconds: float
+
+
+@dataclass
+class WorkerContext:
+    settings: Settings
+    namespace: Namespace
+    tables: dict[Service, ProfileTable] = field(default_factory=dict)
+    observers: list[Callable[[Commit], None]] = field(default_factory=list)
+    assigned: set[Partition] | None = None  # None until the group has answered
+    working: dict[Partition, "PartitionStream"] = field(default_factory=dict)  # those that have been restored
+    stopping: asyncio.Future[None] = field(default_factory=asyncio.Future)
+    failure: asyncio.Future[None] = field(default_factory=asyncio.Future)  # one that no retry can mend
+    # Held during work whose memory grows with a shard, so that only one shard does such work at a time.
+    large_work: asyncio.Lock = field(default_factory=asyncio.Lock)
+    trigger_steps: Stagger = field(default_factory=Stagger)
+    warned_at: float = -float("inf")  # of a broker's failure, which every agent meets at once
+
+    @property
+    def is_ready(self) -> bool:
+        return self.assigned is not None and self.assigned <= self.working.keys()

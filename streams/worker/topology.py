@@ -1,0 +1,67 @@
+"""The topology: which agent reads which topic, the steps that it takes, and the leader's timers.
+
+    input topics -> intake agent -> routed topic -> shard agent -> table, changelog, output topics
+
+Each agent runs once for every partition that this worker is assigned, and an item of its stream is
+a whole fetch. An agent that fails is started again from its last commit, with nothing kept in memory.
+"""
+
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.worker.faust_app import App
+from ebbwatch.streams.worker.intake import IntakeTask
+from ebbwatch.streams.worker.leader import Leader
+from ebbwatch.streams.worker.shard import ShardTask
+from ebbwatch.streams.worker.stream import PartitionStream
+
+
+def add_service(app: App, service: Service) -> None:
+    namespace = app.context.namespace
+    inputs = app.topic(*namespace.input_topics(service))
+    routed = app.topic(namespace.topics.routed(service))
+
+    # profiles[subscriber_id] is their LRFMP, zero-usage months, status, segment and risk.
+    profiles = app.profile_table(service, changelog_topic=app.topic(namespace.topics.changelog(service)))
+
+    @app.agent(inputs, name=f"{service}-intake")
+    async def intake(stream: PartitionStream) -> None:
+        task = await IntakeTask(stream, service).start()
+        async for records in stream:
+            if records.size:
+                await task.route(task.check(records), records.offsets)
+            await task.commit_if_due()  # dead letters, counts for the clock, and the offset
+        await task.finish()
+
+    @app.agent(routed, name=f"{service}-shard")
+    async def shard(stream: PartitionStream) -> None:
+        task = await ShardTask(stream, profiles).start()
+        async for records in stream:
+            await task.erase_forgotten()
+            await task.add(records)  # LRFMP, months used, and the alerts and segment changes that follow
+            await task.apply_broadcast()  # the leader's closes and models
+            await task.rescore()
+            await task.commit_if_due()  # state, outputs and offset, in one transaction
+            await task.send_triggers()  # after the commit, so that no alert waits for them
+            await task.trim()
+        await task.finish()
+
+    @app.timer(0.1, on_leader=True)
+    async def close_days() -> None:
+        await app.leader.run(app.leader.clocks[service])
+
+    @app.timer(0.1, on_leader=True)
+    async def learn_segments_and_genres() -> None:
+        await app.leader.run(app.leader.learners[service])
+
+    @app.timer(0.5, on_leader=True)
+    async def retrain_risk() -> None:
+        await app.leader.run(app.leader.retrainers[service])
+
+
+def add_leader(app: App) -> None:
+    """The control topic has one partition, so the worker that is assigned it is the leader."""
+
+    @app.agent(app.topic(app.context.namespace.topics.control), name="leader")
+    async def lead(stream: PartitionStream) -> None:
+        leader = await Leader(stream).start()
+        with app.led_by(leader):
+            await leader.serve()
