@@ -5,6 +5,7 @@ import uuid
 import pytest
 
 from tests.support.live import Live
+from tests.support.memory_kafka import MemoryKafka
 from tests.support.servers import KafkaCluster, RedisServer
 
 
@@ -24,6 +25,11 @@ def kafka(tmp_path_factory):
 def redis_server(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
+
+
+@pytest.fixture
+def memory_kafka(monkeypatch):
+    return MemoryKafka().install(monkeypatch)
 
 
 @pytest.fixture

@@ -1,18 +1,17 @@
 """Reads Kafka's record batches (message format 2) into columns, with no Python object per record."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import cramjam
 import numpy as np
-from aiokafka.codec import snappy_decode
 from aiokafka.record.util import decode_varint
 from fastcrc.crc32 import iscsi as crc32c
 
 from ebbwatch.models.compiled import inlined, kernel, load_byte
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.kafka.inflating import SNAPPY, inflate
 
 HEADER = np.dtype(
     [
@@ -33,17 +32,10 @@ HEADER = np.dtype(
 )
 LENGTH_END, CRC_END = 12, 21
 CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 7, 8, 16, 32
-MOST_BYTES = 32 << 20
+MOST_BYTES = 16 << 20
 """One read stops once this much is decompressed, so that memory does not depend on the compression ratio."""
 
-_SMALL_BYTES, _SNAPPY = 2048, 2
-_DECOMPRESS: list[Callable[[bytes], Any]] = [
-    bytes,
-    cramjam.gzip.decompress,
-    snappy_decode,
-    cramjam.lz4.decompress,
-    cramjam.zstd.decompress,
-]
+_SMALL_BYTES, _LEAST_RECORD_BYTES = 2048, 7
 _OFFSET, _TIME, _KEY, _VALUE, _HEADERS, _COLUMNS = 0, 1, 2, 4, 6, 8
 
 
@@ -56,6 +48,7 @@ class Records(NamedTuple):
     values: Text
     packed_headers: Text
     next_offset: int  # past markers and aborted records too
+    is_unreadable: bool = False  # if so, the one record's value is a whole batch that could not be inflated
 
     @property
     def size(self) -> int:
@@ -85,24 +78,37 @@ def read_batches(fetched: bytes, offset: int, aborted: Sequence[tuple[int, int]]
     headers, bounds = raw_headers[:found].view(HEADER)[:, 0], bounds[: found + 1]
     _verify(fetched, headers, bounds, offset)
 
-    wanted = np.flatnonzero(_committed(headers, aborted) & (headers["count"] > 0))
-    starts, codecs = bounds[wanted] + HEADER.itemsize, headers["attributes"][wanted] & CODEC
-    if codecs.any():
-        data, starts = _decompressed(fetched, starts, bounds[wanted + 1], codecs)
-        if len(starts) < len(wanted):
-            headers, wanted = headers[: wanted[len(starts)]], wanted[: len(starts)]
     ends = headers["base_offset"] + headers["last_offset_delta"] + 1
-    return _records(data, starts, headers.take(wanted), offset, int(ends.max(initial=offset)))
+    wanted = np.flatnonzero(_committed(headers, aborted) & (headers["count"] > 0) & (ends > offset))
+    spans = np.array([bounds[wanted] + HEADER.itemsize, bounds[wanted + 1]])
+    codecs = headers["attributes"][wanted] & CODEC
+    if codecs.any():
+        data, spans = _inflated(fetched, spans, codecs)
+    if not (read := spans.shape[1]) and len(wanted):
+        return _unreadable(fetched[bounds[wanted[0]] : bounds[wanted[0] + 1]], headers[wanted[0]])
+    if read < len(wanted):
+        ends = ends[: wanted[read]]
+    return _records(data, spans, headers.take(wanted[:read]), offset, int(ends.max(initial=offset)))
 
 
-def _records(data: np.ndarray, starts: np.ndarray, headers: np.ndarray, offset: int, end: int) -> Records:
+def _records(data: np.ndarray, spans: np.ndarray, headers: np.ndarray, offset: int, end: int) -> Records:
     appended = headers["attributes"] & APPEND_TIME != 0
     times = np.where(appended, headers["max_timestamp"], headers["first_timestamp"])
-    batches = np.array([starts, headers["count"], headers["base_offset"], times, ~appended], np.int64)
-    columns = np.empty((_COLUMNS, int(headers["count"].sum())), np.int64)
-    columns = columns[:, : _split(data, batches, offset, columns)]
-    keys, values, packed = (Text(data, columns[at], columns[at + 1]) for at in (_KEY, _VALUE, _HEADERS))
-    return Records(columns[_OFFSET], columns[_TIME], keys, values, packed, end)
+    batches = np.array([*spans, headers["count"], headers["base_offset"], times, ~appended], np.int64)
+    count, rows = int(headers["count"].sum()), -1
+    if count * _LEAST_RECORD_BYTES <= len(data):
+        columns = np.empty((_COLUMNS, count), np.int64)
+        rows = _split(data, batches, offset, columns)
+    if rows < 0:
+        raise EbbwatchError(f"a record batch near offset {offset} does not hold the records that it announces")
+    keys, values, packed = (Text(data, columns[at, :rows], columns[at + 1, :rows]) for at in (_KEY, _VALUE, _HEADERS))
+    return Records(columns[_OFFSET, :rows], columns[_TIME, :rows], keys, values, packed, end)
+
+
+def _unreadable(batch: bytes, header: np.void) -> Records:
+    last, no_headers = int(header["base_offset"]) + int(header["last_offset_delta"]), Text.of([b"\0"])
+    offsets, times = np.array([last]), np.array([int(header["max_timestamp"])])
+    return Records(offsets, times, Text.of([None]), Text.of([batch]), no_headers, last + 1, is_unreadable=True)
 
 
 def _verify(fetched: bytes, headers: np.ndarray, bounds: np.ndarray, offset: int) -> None:
@@ -129,23 +135,25 @@ def _committed(headers: np.ndarray, aborted: Sequence[tuple[int, int]]) -> np.nd
     return keep
 
 
-def _decompressed(
-    fetched: bytes, starts: np.ndarray, ends: np.ndarray, codecs: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The batches' records, and where each batch begins: at -1 where it follows the one before.
+def _inflated(fetched: bytes, spans: np.ndarray, codecs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The records of the first batches, up to one that cannot be inflated, and each batch's span in them.
 
-    Small neighbours go to the codec together, since every codec but snappy reads frames in a row.
+    Small neighbours go to the codec together, since every codec but snappy reads frames in a row. They share an end,
+    and all but the first start at -1, which means after the one before.
     """
-    joins = (np.diff(starts // _SMALL_BYTES) == 0) & (np.diff(codecs) == 0) & (codecs[1:] != _SNAPPY)
+    joins = (np.diff(spans[0] // _SMALL_BYTES) == 0) & (np.diff(codecs) == 0) & (codecs[1:] != SNAPPY)
     firsts = np.flatnonzero(np.concatenate([[True], ~joins, [True]])).tolist()
-    frames = [fetched[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    bodies, places, total = [], np.full(len(starts), -1), 0
+    frames = [fetched[start:end] for start, end in spans.T.tolist()]
+    bodies, inflated, total, read = [np.empty(0, np.uint8)], np.full_like(spans, -1), 0, 0
     for first, last in pairwise(firsts):
-        bodies.append(_DECOMPRESS[codecs[first]](b"".join(frames[first:last])))
-        places[first], total = total, total + len(bodies[-1])
-        if total > MOST_BYTES:
+        if total > MOST_BYTES or (body := inflate(int(codecs[first]), b"".join(frames[first:last]))) is None:
             break
-    return np.frombuffer(b"".join(bodies), np.uint8), places[:last]
+        bodies.append(body)
+        inflated[0, first], inflated[1, first:last] = total, total + len(body)
+        total, read = total + len(body), last
+    if not read and firsts[1] > 1:  # the first batch may be sound, and a neighbour at fault
+        return _inflated(fetched, spans[:, :1], codecs[:1])
+    return bodies[1] if len(bodies) == 2 else np.concatenate(bodies), inflated[:, :read]
 
 
 @kernel
@@ -167,30 +175,39 @@ def _find_batches(data: np.ndarray, bounds: np.ndarray, headers: np.ndarray) -> 
 
 
 @inlined
-def _varint(data: np.ndarray, at: int) -> tuple[int, int]:
+def _varint(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
+    """The number, and the place after it. That place is past `end` if the number does not end in time."""
     value, shift = 0, 0
-    while True:
+    while at < end and shift < 64:
         byte = load_byte(data, at)
         value, shift, at = value | (byte & 127) << shift, shift + 7, at + 1
         if byte < 128:
             return (value >> 1) ^ -(value & 1), at
+    return 0, end + 1
 
 
 @kernel
 def _split(data: np.ndarray, batches: np.ndarray, first_offset: int, columns: np.ndarray) -> int:
-    """The broker has checked each record's framing, and the checksum has vouched for it since."""
+    """Returns the number of rows filled, or -1 if a length points outside its record or batch.
+
+    `batches` has a row each for start, end, count, base offset, base time, and whether records' time deltas apply.
+    """
     row, at = 0, 0
     for batch in range(batches.shape[1]):
         at = batches[0, batch] if batches[0, batch] >= 0 else at
-        for _ in range(batches[1, batch]):
-            length, at = _varint(data, at)
+        for _ in range(batches[2, batch]):
+            length, at = _varint(data, at, batches[1, batch])
+            if not 0 < length <= batches[1, batch] - at:
+                return -1
             end = at + length
-            time_delta, at = _varint(data, at + 1)
-            offset_delta, at = _varint(data, at)
-            columns[_OFFSET, row] = batches[2, batch] + offset_delta
-            columns[_TIME, row] = batches[3, batch] + time_delta * batches[4, batch]
+            time_delta, at = _varint(data, at + 1, end)
+            offset_delta, at = _varint(data, at, end)
+            columns[_OFFSET, row] = batches[3, batch] + offset_delta
+            columns[_TIME, row] = batches[4, batch] + time_delta * batches[5, batch]
             for column in (_KEY, _VALUE):
-                size, at = _varint(data, at)
+                size, at = _varint(data, at, end)
+                if max(size, 0) >= end - at:
+                    return -1
                 columns[column, row] = at if size >= 0 else -1
                 at += max(size, 0)
                 columns[column + 1, row] = at if size >= 0 else -1

@@ -1,6 +1,7 @@
 """Reads one partition's committed records, in order, from an offset that the caller keeps."""
 
 from collections.abc import AsyncIterator
+from typing import Any
 
 from aiokafka.errors import OffsetOutOfRangeError
 from aiokafka.protocol.fetch import FetchRequest
@@ -8,9 +9,11 @@ from aiokafka.protocol.fetch import FetchRequest
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.streams.kafka.admin import ends_of, starts_of
 from ebbwatch.streams.kafka.batch_reader import Records, read_batches
-from ebbwatch.streams.kafka.client import BrokerError, Client, Partition
+from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.errors import BrokerError
 
 _READ_COMMITTED = 1
+_LEAST_FETCH_BYTES = 16 << 10
 
 
 class OutOfRange(EbbwatchError):
@@ -28,7 +31,8 @@ class Reader:
     def __init__(self, client: Client, partition: Partition, position: int, fetch_bytes: int = 1 << 20) -> None:
         self.partition, self.position = partition, position
         self.committed_end = position  # as of the last fetch
-        self._client, self._fetch_bytes = client, fetch_bytes
+        self._client = client
+        self._fetch_bytes = self._most_fetch_bytes = fetch_bytes
 
     @property
     def caught_up(self) -> bool:
@@ -36,6 +40,17 @@ class Reader:
 
     async def fetch(self, wait_seconds: float) -> Records:
         """Whatever is there, or the first that comes within `wait_seconds`."""
+        while not (answer := await self._request(wait_seconds)):
+            # A quota refuses a fetch whole, so under one that others share, a large fetch might never pass.
+            self._fetch_bytes = max(self._fetch_bytes // 4, _LEAST_FETCH_BYTES)
+        self._fetch_bytes = min(self._fetch_bytes * 2, self._most_fetch_bytes)
+        _, self.committed_end, *middle, data = answer
+        aborted = next((part for part in middle if isinstance(part, list)), [])  # its place varies by version
+        records = read_batches(data or b"", self.position, aborted)
+        self.position = records.next_offset
+        return records
+
+    async def _request(self, wait_seconds: float) -> tuple[Any, ...] | None:
         try:
             answers = await self._client.send_to_leaders(
                 {self.partition: (self.position, self._fetch_bytes)},
@@ -44,13 +59,10 @@ class Reader:
         except BrokerError as error:
             if not isinstance(error.__cause__, OffsetOutOfRangeError):
                 raise
+            await self._client.partitions_of([self.partition.topic])  # raises if the topic has been made again
             starts = await starts_of(self._client, [self.partition])
             raise OutOfRange(self.partition, self.position, starts[self.partition]) from None
-        _, self.committed_end, *middle, data = answers[self.partition]
-        aborted = next((part for part in middle if isinstance(part, list)), [])  # its place varies by version
-        records = read_batches(data or b"", self.position, aborted)
-        self.position = records.next_offset
-        return records
+        return answers.get(self.partition)
 
     async def until(self, end: int) -> AsyncIterator[Records]:
         """Every record before `end`, and perhaps some after. Waits for open transactions on the way."""

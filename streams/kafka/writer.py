@@ -1,9 +1,15 @@
 """Writes record batches, alone or in transactions. Every write is awaited, so a refused one is never missed."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-from aiokafka.errors import KafkaConnectionError
+from aiokafka.errors import (
+    InvalidTransactionTimeout,
+    InvalidTxnState,
+    KafkaConnectionError,
+    TopicAuthorizationFailedError,
+)
 from aiokafka.protocol.produce import ProduceRequest
 from aiokafka.protocol.transaction import (
     AddOffsetsToTxnRequest,
@@ -14,20 +20,13 @@ from aiokafka.protocol.transaction import (
 )
 
 from ebbwatch.streams.kafka.batch_writer import Batch, Producer
-from ebbwatch.streams.kafka.client import (
-    GROUP,
-    REQUEST_SECONDS,
-    TRANSACTION,
-    BrokerError,
-    Client,
-    Partition,
-    by_topic,
-    check,
-)
+from ebbwatch.streams.kafka.client import COORDINATOR_RIGHTS, GROUP, TRANSACTION, Client, Partition, by_topic
+from ebbwatch.streams.kafka.connection import REQUEST_SECONDS
+from ebbwatch.streams.kafka.errors import BrokerError, Fenced, check
 
 Writes = Mapping[Partition, Iterable[Batch]]
 
-TRANSACTION_SECONDS = 120
+_TIMEOUT_STEPS = (3600, 900, 600, 300, 120, 60, 30, 10, 5, 1)  # seconds
 _ALL_REPLICAS = -1
 _NOT_ATTEMPTED = 55  # the error of the other partitions in a request where one has failed
 
@@ -43,18 +42,41 @@ async def write(client: Client, writes: Writes) -> dict[Partition, int]:
 class Transactions:
     """One transactional id. After any error, drop it and all that it was to commit, and `take_over` again."""
 
-    def __init__(self, client: Client, name: str, producer: Producer) -> None:
-        self._client, self._name, self._producer = client, name, producer
+    def __init__(self, client: Client, name: str, producer: Producer, timeout_seconds: int) -> None:
+        self._client, self._name, self._producer, self._timeout_seconds = client, name, producer, timeout_seconds
         self._sequences: dict[Partition, int] = {}
 
     @staticmethod
     async def take_over(client: Client, name: str) -> "Transactions":
         """Once this returns, the id's earlier holders can commit nothing more."""
-        answer = await _ask(client, TRANSACTION, name, InitProducerIdRequest(name, TRANSACTION_SECONDS * 1000))
-        return Transactions(client, name, Producer(answer.producer_id, answer.producer_epoch))
+        while True:
+            seconds = client.cluster.transaction_seconds
+            try:
+                answer = await _ask(client, TRANSACTION, name, InitProducerIdRequest(name, seconds * 1000))
+                return Transactions(client, name, Producer(answer.producer_id, answer.producer_epoch), seconds)
+            except BrokerError as error:
+                shorter = [step for step in _TIMEOUT_STEPS if step < seconds]
+                if not shorter or not isinstance(error.__cause__, InvalidTransactionTimeout):
+                    raise
+                client.cluster.transaction_seconds = shorter[0]  # the broker does not say what it allows
 
     async def commit(self, writes: Writes, group: str, offsets: Mapping[Partition, int]) -> dict[Partition, int]:
         """All of the writes and the group's offsets, or none. Returns where each partition's writes begin."""
+        begun = time.monotonic()
+        try:
+            return await self._commit(writes, group, offsets)
+        except BrokerError as error:
+            # The broker ends a transaction that has timed out by fencing it, just as a new holder of the id would.
+            was_ended = isinstance(error, Fenced) or isinstance(error.__cause__, InvalidTxnState)
+            if not was_ended or time.monotonic() - begun < self._timeout_seconds:
+                raise
+            self._client.cluster.transaction_seconds = _TIMEOUT_STEPS[0]
+            raise BrokerError(
+                f"a transaction of {self._name} outlasted its time-out of {self._timeout_seconds} s. The next asks for "
+                "the longest allowed; if this recurs, raise Kafka's transaction.max.timeout.ms or the client's quota"
+            ) from error
+
+    async def _commit(self, writes: Writes, group: str, offsets: Mapping[Partition, int]) -> dict[Partition, int]:
         client, name, identity = self._client, self._name, (self._name, *self._producer)
         partitions = [(topic, [item[0] for item in items]) for topic, items in by_topic(dict.fromkeys(writes, ()))]
         await _ask(client, TRANSACTION, name, AddPartitionsToTxnRequest(*identity, partitions))
@@ -81,7 +103,7 @@ class Transactions:
         except (KafkaConnectionError, OSError) as error:
             # Never sent twice: the lost request could still arrive, and end the next transaction half way.
             raise BrokerError(f"cannot reach Kafka at {self._client.broker} to commit: {error}") from error
-        check(answer.error_code, self._name)
+        check(answer.error_code, self._name, COORDINATOR_RIGHTS[TRANSACTION])
 
 
 def _rounds(writes: Writes) -> Iterator[dict[Partition, Batch]]:
@@ -102,9 +124,9 @@ async def _produce(client: Client, name: str | None, sealed: Mapping[Partition, 
 async def _ask(client: Client, kind: int, key: str, request: Any) -> Any:
     async def attempt() -> Any:
         answer = await client.send(await client.coordinator_of(kind, key), request)
-        by_partition = [code for _, partitions in getattr(answer, "errors", []) for _, code in partitions]
-        for code in sorted(by_partition, key=_NOT_ATTEMPTED.__eq__) or [answer.error_code]:
-            check(code, key)
+        codes = [(code, topic) for topic, partitions in getattr(answer, "errors", []) for _, code in partitions]
+        for code, topic in sorted(codes, key=lambda pair: pair[0] == _NOT_ATTEMPTED) or [(answer.error_code, key)]:
+            check(code, topic if code == TopicAuthorizationFailedError.errno else key, COORDINATOR_RIGHTS[kind])
         return answer
 
     return await client.retrying(attempt)

@@ -2,6 +2,7 @@
 
 import struct
 
+import cramjam
 import pytest
 from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
@@ -10,8 +11,10 @@ from hypothesis import strategies as st
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.kafka import inflating
 from ebbwatch.streams.kafka.batch_reader import read_batches
 from ebbwatch.streams.kafka.batch_writer import Batch, one_record, write_batches
+from ebbwatch.streams.kafka.inflating import MOST_INFLATED_BYTES
 
 BYTES = st.none() | st.binary(max_size=70) | st.binary(min_size=1, max_size=3).map(lambda part: part * 3000)
 RECORDS = st.lists(st.tuples(BYTES, BYTES, st.binary(max_size=70)), min_size=1, max_size=70)
@@ -61,6 +64,43 @@ def test_a_damaged_batch_is_refused():
 
 
 def test_one_read_stops_early_when_batches_inflate_hugely():
-    fetched = b"".join(built([(None, bytes(80 << 20), b"")], offset, codec=4) for offset in range(3))
+    fetched = b"".join(built([(None, bytes(20 << 20), b"")], offset, codec=4) for offset in range(3))
     read = read_batches(fetched, 0)
-    assert (read.size, read.next_offset) == (1, 1)
+    assert (read.size, read.next_offset, len(read.values[0])) == (1, 1, 20 << 20)
+
+
+@pytest.mark.parametrize("codec", [1, 2, 3, 4])
+def test_a_batch_that_inflates_past_the_limit_comes_whole_and_its_neighbours_are_read(codec):
+    small, huge = (b"k", b"v", b""), built([(None, bytes(MOST_INFLATED_BYTES // 2), b"")] * 2, 1, codec)
+    batches = [built([small], 0, codec), huge, built([small], 3, codec)]
+    reads = [read_batches(b"".join(batches[at:]), offset) for at, offset in enumerate([0, 1, 3])]
+    found = [(read.size, read.values[0], read.is_unreadable, read.next_offset) for read in reads]
+    assert found == [(1, b"v", False, 1), (1, huge, True, 3), (1, b"v", False, 4)]
+
+
+def test_small_lz4_batches_in_a_row_are_all_read_or_else_refused(monkeypatch):
+    fetched = b"".join(built([(None, b"%d" % offset * 50, b"")], offset, codec=3) for offset in range(100))
+    assert read_batches(fetched, 0).values.to_list() == [str(offset) * 50 for offset in range(100)]
+
+    def first_frame_only(frames, out):  # as cramjam did before 2.14
+        return cramjam.lz4.decompress_into(frames[:4] + frames.split(frames[:4])[1], out)
+
+    monkeypatch.setitem(inflating._CODECS, 3, first_frame_only)
+    with pytest.raises(EbbwatchError, match="does not hold the records"):
+        read_batches(fetched, 0)
+
+
+@settings(max_examples=500, derandomize=True, deadline=None)
+@given(changes=st.dictionaries(st.integers(0, 40), st.integers(0, 255), max_size=4), count=st.integers(1, 5))
+def test_no_length_in_a_batch_leads_outside_it(changes, count):
+    body = bytearray(next(write_batches(b"key", Text.of(["value"] * 3), {}, 1000)).body)
+    for at, byte in changes.items():
+        body[at] = byte
+    fetched = Batch(bytes(body), count).sealed()
+    try:
+        read = read_batches(fetched, 0)
+    except EbbwatchError:
+        assert changes or count > 3
+        return
+    for text in (read.keys, read.values, read.packed_headers):
+        assert ((text.starts >= -1) & (text.starts <= text.ends) & (text.ends <= len(fetched))).all()
