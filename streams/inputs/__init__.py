@@ -9,5 +9,6 @@ from ebbwatch.streams.inputs.any_table import read_table
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.reader import Reader, open_inputs
 from ebbwatch.streams.inputs.rendering import Records
+from ebbwatch.streams.settings.inputs import Frame
 
-__all__ = ["Chunk", "Reader", "Records", "open_inputs", "read_table"]
+__all__ = ["Chunk", "Frame", "Reader", "Records", "open_inputs", "read_table"]

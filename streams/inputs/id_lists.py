@@ -1,38 +1,39 @@
 """Files that list subscribers."""
 
 import re
+import tempfile
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.streams.inputs.headers import ALIASES, plain
-from ebbwatch.streams.inputs.spelling.ids import POINTED, RUINED
-
-_SEPARATORS = ",;\t"
-_TITLE_LINES = 20
+from ebbwatch.streams.inputs.forms.opening import stored_at, table_in
+from ebbwatch.streams.inputs.forms.table import text_in
+from ebbwatch.streams.inputs.headers import ALIASES, stem
+from ebbwatch.streams.inputs.rejects import MESSAGES
+from ebbwatch.streams.inputs.spelling.ids import Ids
+from ebbwatch.streams.settings.inputs import TableOptions
 
 
 def read_ids(path: Path) -> pl.Series:
-    """From UTF-8 text with one id a line, or a table with a column of a usual name, such as `subscriber_id`."""
-    try:
-        lines = path.read_text("utf-8-sig").strip("\n").split("\n", _TITLE_LINES)
-        top = next((at for at, line in enumerate(lines[:_TITLE_LINES]) if _is_header(line)), 0)
-        text, separator = "\n".join(lines[top:]), max(_SEPARATORS, key=lines[top].count)
-        table = pl.read_csv(text.encode(), has_header=False, separator=separator, infer_schema=False)
-    except (pl.exceptions.PolarsError, UnicodeDecodeError) as error:
-        cause = str(error).splitlines()[0]
-        raise InputError(f"{path}: cannot be read as UTF-8 text with one id a line: {cause}") from None
-    columns = [column.str.strip_chars() for column in table]
-    named = [column[1:] for column in columns if _is_header(column[0] or "")]
-    if len(named or columns) > 1:
-        raise InputError(f"{path}: has several columns. Head the one with the ids subscriber_id, and no other so.")
-    ids = (named or columns)[0].replace("", None).drop_nulls()
-    if len(ruined := ids.filter(ids.str.contains(RUINED))):
-        raise InputError(f"{path}: holds {ruined[0]}, an id that a spreadsheet has rounded. Export the ids as text.")
-    digits = ids.str.extract(POINTED)
-    return ids if digits.has_nulls() else digits
+    """From one id a line, or from any table with a column of a usual name, such as `subscriber_id`."""
+    with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
+        stored = stored_at(path, Path(scratch))
+        table = table_in(stored, TableOptions(), lambda cells: 2 * bool(_id_headers(cells)), Path(scratch))
+        if not (headed := _id_headers(table.headers)):
+            table = table_in(stored, TableOptions(header=False), lambda _: 0, Path(scratch))
+        headers = headed or table.headers
+        if len(headers) != 1 or (not headed and re.search("[,;\t]", "".join(table.sampled(headers[0])))):
+            raise InputError(f"{path}: has several columns. Head the one with the ids subscriber_id.")
+        ids, parts = Ids(table, headers[0]), [pl.Series(dtype=pl.String)]
+        for block in table.blocks({"subscriber_id": headers[0]}):
+            for row in np.flatnonzero(block.causes):
+                raise InputError(f"{table.place(block.lines[row])}: {MESSAGES[block.causes[row]]}. No ids were read.")
+            parts.append(ids.read(text_in(block.cells, "subscriber_id"), block).to_series())
+    return pl.concat(parts).replace("", None).drop_nulls()
 
 
-def _is_header(line: str) -> bool:
-    return any(plain(cell) in ALIASES["subscriber_id"] for cell in re.split(f"[{_SEPARATORS}]", line))
+def _id_headers(cells: list[str]) -> list[str]:
+    own = [cell for cell in cells if stem(cell) == "subscriberid"]
+    return own or [cell for cell in cells if stem(cell) in ALIASES["subscriber_id"]]

@@ -175,7 +175,7 @@ def _is_month(cell: str) -> bool:
 
 
 def _problem(table: Table, problem: str, remedy: str) -> InputError:
-    return InputError(f"{table.stored.name}: {problem}. Headers found: {_listed(table.headers)}. {remedy}".strip())
+    return InputError(f"{table.name}: {problem}. Headers found: {_listed(table.headers)}. {remedy}".strip())
 
 
 def _listed(headers: list[str]) -> str:

@@ -5,15 +5,19 @@ from pathlib import Path
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.inputs.forms.opening import STANDARD_INPUT
+from ebbwatch.streams.settings.inputs import Frame, Input
 
 _NOT_DATA_STARTS = (".", "_", "~$", "readme", "license")
 _NOT_DATA_SUFFIXES = (".md", ".pdf", ".html", ".log", ".crc", ".md5", ".sha256", ".toml", ".ini", ".db")
 
 
-def files_in(paths: list[Path]) -> list[Path]:
+def files_in(paths: list[Input]) -> list[Input]:
     """Folders give their files in order of name, at any depth. A file that is given twice is read once."""
-    files: dict[Path, Path] = {}
+    files: dict[Input, Input] = {}
     for path in paths:
+        if isinstance(path, Frame):
+            files[path] = path
+            continue
         found = list(_walk(path, set())) if path != STANDARD_INPUT and path.is_dir() else [path]
         if not found:
             raise InputError(f"{path}: the folder holds no data files.")

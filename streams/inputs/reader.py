@@ -20,7 +20,6 @@ from ebbwatch.streams.inputs.paths import files_in
 from ebbwatch.streams.inputs.rejects import RejectedFile, Tally
 from ebbwatch.streams.inputs.rendering import Records, render
 from ebbwatch.streams.inputs.totals_file import TotalsFile
-from ebbwatch.streams.memory import reuse_buffers
 from ebbwatch.streams.settings.inputs import InputOptions
 
 
@@ -30,7 +29,7 @@ class Reader:
     def __init__(self, files: list[EventFile], repeats: str | None, rejected: RejectedFile) -> None:
         self._files, self._repeats, self._rejected_file = files, repeats, rejected
         self._tallies = [Tally() for _ in files]
-        self.size = sum(file.table.stored.size for file in files)
+        self.size = sum(file.table.size for file in files)
         """What a chunk's `position` reaches."""
 
     @property
@@ -51,7 +50,7 @@ class Reader:
         """Which column was taken for what: one line for all the files that agree."""
         names = defaultdict(list)
         for file in self._files:
-            names[file.layout.note(file.table.headers)].append(file.table.stored.name)
+            names[file.layout.note(file.table.headers)].append(file.table.name)
         others = {note: f" and {len(files) - 1} more" if len(files) > 1 else "" for note, files in names.items()}
         return [f"{files[0]}{others[note]}: {note}" for note, files in names.items()]
 
@@ -72,9 +71,9 @@ class Reader:
     def _read(self, ids: DerivedIds | None) -> Iterator[Chunk]:
         before = 0
         for file, tally in zip(self._files, self._tallies, strict=True):
-            stored, rows = file.table.stored, 0
+            table, rows = file.table, 0
             if ids:
-                ids.begin(stored.name)
+                ids.begin(table.name)
             for chunk in file.chunks(skipped=() if ids else CARRIED):
                 rows += chunk.rows
                 if rows > tally.rows:
@@ -84,10 +83,10 @@ class Reader:
                     ids.fill(chunk)
                 chunk.position += before
                 yield chunk
-            tally.require_mostly_good(stored.name)
-            before += stored.size
+            tally.require_mostly_good(table.name)
+            before += table.size
         if self.rows == self.rejected.total():
-            raise InputError(f"{self._files[0].table.stored.name}: has no rows of data under its header.")
+            raise InputError(f"{self._files[0].table.name}: has no rows of data under its header.")
 
 
 def _file(table: Table, service: Service, context: Context) -> EventFile:
@@ -106,7 +105,6 @@ def open_inputs(
     paths = {Service.VOD: files_in(options.rentals), Service.PREPAID: files_in(options.usage)}
     if all(STANDARD_INPUT in files for files in paths.values()):
         raise InputError("standard input can hold rentals or usage, not both.")
-    reuse_buffers()
     names = Names(options)
     context = Context(options, names, timezone, time.time() if now is None else now)
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:

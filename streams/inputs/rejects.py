@@ -44,7 +44,7 @@ def rejects_of(table: Table, block: Block, causes: np.ndarray) -> pl.DataFrame |
     originals, codes = block.originals(rows), causes[rows]
     codes[originals.str.contains(TOTALS_WORD).to_numpy() & np.isin(codes, _MAY_BE_TOTALS)] = Fault.TOTALS_ROW
     messages = pl.Series(codes).replace_strict({int(code): text for code, text in MESSAGES.items()})
-    files = pl.repeat(table.stored.name, len(rows), eager=True)
+    files = pl.repeat(table.name, len(rows), eager=True)
     return pl.DataFrame(dict(zip(COLUMNS, (files, block.lines[rows], messages, originals), strict=True)), COLUMNS)
 
 

@@ -11,12 +11,12 @@ from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import read_times
 from ebbwatch.streams.inputs.chunk import Chunk
-from ebbwatch.streams.inputs.event_file import EventFile, directions
-from ebbwatch.streams.inputs.forms.table import Block, Cells, text_in
-from ebbwatch.streams.inputs.headers import ALIASES, plain, stem
+from ebbwatch.streams.inputs.event_file import EventFile
+from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, Block, Cells, text_in
+from ebbwatch.streams.inputs.headers import ALIASES, TOTALS, plain, stem
 from ebbwatch.streams.inputs.rejects import rejects_of
 from ebbwatch.streams.inputs.spelling.cells import text_of
-from ebbwatch.streams.inputs.spelling.days import month_of
+from ebbwatch.streams.inputs.spelling.records import directions
 from ebbwatch.streams.inputs.totals import NO_DAY, Totals
 
 _MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][\d:]+)$"
@@ -25,6 +25,8 @@ _MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][\d:]+)$"
 class TotalsFile(EventFile):
     def _chunks_of(self, block: Block, cells: Cells) -> Iterator[Chunk]:
         """A row counts whole or not at all."""
+        for field in cells.keys() & TOTALS:
+            cells[field] = self._numbers.read(cells[field], field, with_units=field not in MONEY_FIELDS)
         if "direction" in cells:
             cells["direction"] = directions(text_in(cells, "direction"))
         days = self._days(text_in(cells, "time"))
@@ -32,7 +34,7 @@ class TotalsFile(EventFile):
         totals = Totals(cells, days, self._context.today)
         of_rows = np.where(block.causes, block.causes, totals.causes)
         for part, (event_cells, rows) in totals.parts():
-            events, of_events = self._check(event_cells)
+            events, of_events = self._spelling.check(event_cells, self._context.now)
             causes = np.zeros_like(of_rows)
             causes[rows[of_events != 0]] = of_events[of_events != 0]
             causes[part] = np.where(of_rows[part], of_rows[part], causes[part])
@@ -48,7 +50,9 @@ class TotalsFile(EventFile):
         """The day that each cell names, or `NO_DAY`. A month names its first; midnight needs no zone."""
         codes, spellings = distinct(text)
         cells = spellings.to_series()
-        firsts = pl.Series([(month := month_of(cell)) and month.isoformat() for cell in cells], dtype=pl.String)
+        firsts = pl.Series(
+            [(month := self._times.month(cell)) and month.isoformat() for cell in cells], dtype=pl.String
+        )
         others = firsts.is_null().arg_true()
         firsts.scatter(others, self._times.iso(cells.gather(others)).str.replace(_MIDNIGHT, ""))
         _, days = read_times(text_of(firsts), self._context.timezone)

@@ -1,9 +1,21 @@
 """Settings for reading files."""
 
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, Field, field_validator
+from pydantic import BaseModel, Field, InstanceOf, field_validator
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A pandas or polars frame that stands in for a file. Messages call it by `name`."""
+
+    name: str
+    data: Any
+
+
+Input = Path | InstanceOf[Frame]
 
 
 class TableOptions(BaseModel):
@@ -21,6 +33,7 @@ class TableOptions(BaseModel):
         None, description="The decimal mark, where a file's numbers (1,234) do not show it."
     )
     sheet: str | None = Field(None, title="NAME", description="The sheet to read, in a workbook of several.")
+    header: bool = Field(True, description="With --no-header, the columns are column_1, column_2 and so on.")
 
     @field_validator("encoding")
     @classmethod
@@ -49,12 +62,12 @@ class KindOptions(BaseModel):
 
 
 class InputOptions(TableOptions, KindOptions):
-    rentals: list[Path] = Field(
+    rentals: list[Input] = Field(
         default_factory=list,
         title="FILE",
         description="Rentals: a file, a folder, or - for stdin. Repeatable.",
     )
-    usage: list[Path] = Field(
+    usage: list[Input] = Field(
         default_factory=list,
         title="FILE",
         description="Prepaid usage, as events or monthly totals. Repeatable.",
@@ -69,6 +82,9 @@ class InputOptions(TableOptions, KindOptions):
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
         None, description="How to read 01/02/03, where a file's dates do not show it."
+    )
+    date_language: str | None = Field(
+        None, title="CODE", description="The language of month names, such as de. Default: English."
     )
 
     @field_validator("column", "kind")

@@ -36,6 +36,8 @@ def cells_of(field: str, array: Any) -> Text | np.ndarray:
         column = column.cast(pl.List(pl.String)).list.join("|")
     elif column.dtype == pl.Binary and field == "event_id":
         column = column.bin.encode("hex")
+    elif column.dtype == pl.Duration:
+        column = column.dt.total_milliseconds() / 1000
     elif column.dtype.is_float():
         column = column.fill_nan(None)
     return text_of(column.cast(pl.String))

@@ -17,7 +17,7 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, scan
 from ebbwatch.streams.inputs.forms.lines import lines_of
 from ebbwatch.streams.inputs.forms.stored import Stored, Window, windows
-from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, Block, Cells, Table
+from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table
 
 SAMPLE_RECORDS = 1000
 _ARRAY = re.compile(rb"\s*+(?:(?://|#|```).*+\s*+)*+\[\s*(?:\{|\]\s*$)")
@@ -39,12 +39,17 @@ class JsonTable(Table):
     open_ended = True
 
     def __init__(self, stored: Stored, skip: int) -> None:
-        self.stored, self._skip = stored, skip
+        self.name, self.size, self._stored, self._skip = stored.name, stored.size, stored, skip
         first = next((text for _, text, _ in self._records() if len(text)), Text.of([]))
         objects = [_parsed(first[row]) for row in range(min(len(first), SAMPLE_RECORDS))]
         keys = (key for record in objects for key in record if key.isprintable())
         self.headers = [key for key in dict.fromkeys(keys) if len(key.encode()) <= MAX_NAME_BYTES]
-        self.sample = [[str(record.get(key) or "") for key in self.headers] for record in objects[:100]]
+        self.sample = [[str(record.get(key) or "") for key in self.headers] for record in objects[:SAMPLE_ROWS]]
+        self._texts = {key for record in objects for key, value in record.items() if isinstance(value, str)}
+        self._texts -= {key for record in objects for key, value in record.items() if isinstance(value, int | float)}
+
+    def holds_numbers(self, header: str) -> bool:
+        return header not in self._texts
 
     def _records(self) -> Records:
         raise NotImplementedError
@@ -69,7 +74,7 @@ class JsonTable(Table):
 
 class JsonLines(JsonTable):
     def _records(self) -> Records:
-        for window, text, lines in lines_of(self.stored, self._skip, 1):
+        for window, text, lines in lines_of(self._stored, self._skip, 1):
             odd = np.flatnonzero(text.data[text.starts] <= ord(" ")).tolist()
             blank = [row for row in odd if text.starts[row] == text.ends[row] or text[row].isspace()]
             kept = np.delete(np.arange(len(text)), blank)
@@ -81,7 +86,7 @@ class JsonItems(JsonTable):
 
     def _records(self) -> Records:
         line, arrays = 1, 0
-        for window in windows(self.stored, self._skip):
+        for window in windows(self._stored, self._skip):
             starts, ends, lines = np.empty((3, window.size // 2 + 1), np.int64)
             size = window.whole_lines() if window.last else window.size
             count, window.used, line, arrays = _items(window.data, size, line, arrays, starts, ends, lines)

@@ -26,11 +26,12 @@ class Shape:
     header: list[str]
     header_lines: int  # lines up to and including the header's last
     sample: list[list[str]]
+    least_cells: int  # that a row must have
     known: int  # the header's score
     regularity: float  # the share of the rows below that are as wide as it
 
 
-def sniff(lines: list[str], delimiter: str | None, score: HeaderScore) -> Shape | None:
+def sniff(lines: list[str], delimiter: str | None, score: HeaderScore | None) -> Shape | None:
     """Try each separator: known headers decide, then rows of even width, then the order of trying."""
     if stated := re.fullmatch(r'"?sep=([^"\s]|\t)"?\s*', lines[0], re.ASCII):  # a hint for spreadsheets
         delimiter, lines = delimiter or stated[1], ["\n", *lines[1:]]
@@ -53,16 +54,21 @@ def _merit(shape: Shape) -> tuple[float, ...]:
     return 1, shape.known > 1, delimited, shape.known, round(shape.regularity, 1)
 
 
-def _shape(lines: list[str], separator: str, score: HeaderScore) -> Shape | None:
+def _shape(lines: list[str], separator: str, score: HeaderScore | None) -> Shape | None:
     numbered = [(line, cells) for line, cells in _rows(lines, separator) if any(cells)]
     if not numbered:
         return None
     rows = [cells for _, cells in numbered]
+    if score is None:
+        width = Counter(map(len, rows)).most_common(1)[0][0]
+        even = sum(len(row) == width for row in rows) / len(rows)
+        return Shape(separator, [""] * width, int(lines[0] == "\n"), rows, width, 0, even)
     at = _header_row(rows, score)
     header, below = rows[at], rows[at + 1 :]
     least = max(named_width(header), min(len(header), 2))  # one stray mark does not make a delimiter
     even = sum(least <= len(row) and named_width(row) <= len(header) for row in below)
-    return Shape(separator, header, numbered[at][0], below, score(header), even / len(below) if below else 0.6)
+    regularity = even / len(below) if below else 0.6
+    return Shape(separator, header, numbered[at][0], below, named_width(header), score(header), regularity)
 
 
 def _rows(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:

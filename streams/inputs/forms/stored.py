@@ -1,15 +1,18 @@
-"""The bytes of an input: unzipped as they are read, and kept on disk if they can be read only once."""
+"""The bytes of an input: decompressed as they are read, and kept on disk if they can be read only once."""
 
+import bz2
 import io
+import lzma
 import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+import pyarrow as pa
 from isal import igzip, isal_zlib
 
 from ebbwatch.models.errors import InputError
@@ -17,6 +20,13 @@ from ebbwatch.models.errors import InputError
 WINDOW_BYTES = 4 << 20
 HEAD_BYTES = 2 << 20
 _PADDING = 64  # a kernel may look this far past the last byte
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": lambda file: igzip.IGzipFile(fileobj=file),
+    b"\x28\xb5\x2f\xfd": lambda file: pa.CompressedInputStream(file, "zstd"),
+    b"\x04\x22\x4d\x18": lambda file: pa.CompressedInputStream(file, "lz4"),
+    b"\xfd7zXZ\x00": lzma.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
 
 
 @dataclass(frozen=True)
@@ -33,11 +43,12 @@ class Stored:
         """The content, and the file under it."""
         try:
             with self.path.open("rb") as file:
-                yield (igzip.IGzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file), file
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error):  # type: ignore[misc]
-            raise InputError(f"{self.name}: the gzip file is cut short or damaged. Copy it again.") from None
-        except OSError as error:
-            raise InputError(f"cannot read {self.name}: {error.strerror or error}") from None
+                start = file.peek(16)
+                yield next((each(file) for mark, each in _DECOMPRESSORS.items() if start.startswith(mark)), file), file
+        except (EOFError, OSError, lzma.LZMAError, isal_zlib.error) as error:  # type: ignore[misc]
+            if cause := getattr(error, "strerror", None):
+                raise InputError(f"cannot read {self.name}: {cause}") from None
+            raise InputError(f"{self.name}: the compressed file is cut short or damaged. Copy it again.") from None
 
     def head(self, size: int = HEAD_BYTES) -> bytes:
         with self.open() as (content, _):

@@ -9,7 +9,6 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.inputs.forms.stored import Stored
 
 Cells = dict[str, Text | np.ndarray]
 """Columns by field. Only a column that the file stores as numbers may be an array."""
@@ -17,7 +16,9 @@ Cells = dict[str, Text | np.ndarray]
 HeaderScore = Callable[[list[str]], int]
 """How many of a row's cells are headers that the caller knows."""
 
-NUMBER_FIELDS = ("price", "amount", "quantity", "calls", "sms", "data", "recharges", "recharge_amount")
+MONEY_FIELDS = ("price", "amount", "recharge_amount")
+NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "calls", "sms", "data", "recharges")
+SAMPLE_ROWS = 100
 
 
 class Fault(IntEnum):
@@ -46,11 +47,13 @@ class Block:
 class Table:
     """A file whose rows can be read any number of times."""
 
-    stored: Stored
+    name: str  # as the user knows it
+    size: int  # what a block's `position` reaches
     headers: list[str]
     sample: list[list[str]]  # the first rows
     open_ended = False  # whether later rows may have columns that the first lack
     decimal_point = True  # whether 1.234 is a fraction here, unless other numbers say otherwise
+    is_text = False  # whether it may be a CSV file of ours, whose cells are guarded against spreadsheets
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
         """Read the column under each header in `columns`, and name it by its key."""
@@ -63,12 +66,17 @@ class Table:
                 rows = np.flatnonzero((block.causes == 0) & (text.sizes() > 0))
                 yield pl.DataFrame({"line": block.lines[rows], "text": text.take(rows).to_series()})
 
+    def holds_numbers(self, header: str) -> bool:
+        """Whether the file stores the column as numbers, so that 1.234 has one meaning."""
+        return False
+
     def sampled(self, header: str) -> list[str]:
+        """The column's filled cells in the first rows."""
         index = self.headers.index(header)
         return [row[index] for row in self.sample if index < len(row) and row[index]]
 
     def place(self, line: int) -> str:
-        return f"{self.stored.name}, line {line}"
+        return f"{self.name}, line {line}"
 
 
 def text_in(cells: Cells, field: str) -> Text:
@@ -78,10 +86,10 @@ def text_in(cells: Cells, field: str) -> Text:
 
 
 def labels(cells: list[str]) -> list[str]:
-    """A header row's cells as distinct names."""
+    """A header row's cells as distinct names. An empty one is named by its position."""
     names: dict[str, None] = {}
     for number, cell in enumerate(cells, 1):
-        name = cell or f"column {number}"
+        name = cell or f"column_{number}"
         while name in names:
             name = f"{name} ({number})"
         names[name] = None

@@ -10,7 +10,7 @@ import polars as pl
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.lines import lines_of
-from ebbwatch.streams.inputs.forms.sniffing import HEAD_ROWS, Shape, named_width, sniff
+from ebbwatch.streams.inputs.forms.sniffing import HEAD_ROWS, Shape, sniff
 from ebbwatch.streams.inputs.forms.splitting import ROW, split
 from ebbwatch.streams.inputs.forms.stored import HEAD_BYTES, Stored, not_utf8, windows
 from ebbwatch.streams.inputs.forms.table import Block, Cells, Fault, HeaderScore, Table, labels
@@ -20,8 +20,8 @@ from ebbwatch.streams.memory import scratch
 BLOCK_ROWS = 200_000
 
 
-def text_table(stored: Stored, skip: int, delimiter: str | None, score: HeaderScore) -> Table:
-    """The table that starts after `skip` bytes of a UTF-8 file, under any title."""
+def text_table(stored: Stored, skip: int, delimiter: str | None, score: HeaderScore | None) -> Table:
+    """The table that starts after `skip` bytes of a UTF-8 file, under any title. With no `score`, it has no header."""
     head = stored.head()
     lines = head[skip:].splitlines(keepends=True)
     lines = lines[: min(10 * HEAD_ROWS, len(lines) - (len(head) == HEAD_BYTES))]
@@ -30,16 +30,18 @@ def text_table(stored: Stored, skip: int, delimiter: str | None, score: HeaderSc
     except UnicodeDecodeError as error:
         raise not_utf8(f"{stored.name}, line {lines.index(error.object) + 1}") from None
     if shape is None:
-        raise InputError(f"{stored.name}: no header row found at the top of the file.")
+        raise InputError(f"{stored.name}: no table found at the top of the file.")
     skip += sum(map(len, lines[: shape.header_lines]))
     return (DelimitedTable if len(shape.separator) == 1 else AlignedTable)(stored, shape, skip)
 
 
 class TextTable(Table):
+    is_text = True
+
     def __init__(self, stored: Stored, shape: Shape, skip: int) -> None:
-        self.stored, self.headers, self.sample = stored, labels(shape.header), shape.sample
+        self.name, self.size, self.headers, self.sample = stored.name, stored.size, labels(shape.header), shape.sample
         self.decimal_point = shape.separator == ","
-        self._shape, self._skip = shape, skip
+        self._stored, self._shape, self._skip = stored, shape, skip
 
 
 class DelimitedTable(TextTable):
@@ -47,10 +49,10 @@ class DelimitedTable(TextTable):
         wanted = list(dict.fromkeys(columns.values()))
         slot_of = {header: slot for slot, header in enumerate(wanted)}
         slots = np.array([slot_of.get(header, -1) for header in self.headers], np.int64)
-        least = named_width(self._shape.header)
+        least = self._shape.least_cells
         most = max(len(self.headers), mode([*map(len, self.sample), 0]))  # rows may all end in a delimiter
         delimiter, line = ord(self._shape.separator), self._shape.header_lines + 1
-        for window in windows(self.stored, self._skip):
+        for window in windows(self._stored, self._skip):
             size, data = window.whole_lines(), window.data
             window.require_utf8(size, line)
             room = min(BLOCK_ROWS, size // least + 1)
@@ -91,7 +93,7 @@ def _originals(data: np.ndarray, rows: np.ndarray, chosen: np.ndarray) -> pl.Ser
 
 class AlignedTable(TextTable):
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
-        for window, text, lines in lines_of(self.stored, self._skip, self._shape.header_lines + 1):
+        for window, text, lines in lines_of(self._stored, self._skip, self._shape.header_lines + 1):
             window.require_utf8(window.used, int(lines[0]))
             rows = text.to_series()
             has_content = rows.str.contains(r"[^\s=+-]")  # not a rule under the header

@@ -2,12 +2,16 @@
 
 import re
 from datetime import date
+from itertools import islice
 
-_NAMES = "january february march april may june july august september october november december".split()  # noqa: SIM905
-_MONTHS = {name[:size]: number for number, name in enumerate(_NAMES, 1) for size in (3, 4, 9)}
+from ebbwatch.streams.inputs.spelling.month_names import ENGLISH, USUAL_LANGUAGES, in_english
+
+_MONTHS = {name[:size]: number for number, name in enumerate(ENGLISH, 1) for size in (3, 4, 9)}
 _WEEKDAY = re.compile(r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+")
 _PARTS = re.compile(r"([0-9]+)(?:st|nd|rd|th)?|([a-z]+)")
 _MARKS = re.compile(r"[-/.,'\s0-9a-z年月日]{3,40}")
+_MONTH_WORD = re.compile(r"[^\W\d_]{3,}(?=.*\d\d$)")
+_MOST_WORDS_TRIED = 100
 _ORDERS = {"dmy": (2, 1, 0), "mdy": (2, 0, 1), "ymd": (0, 1, 2)}
 
 ANY_ORDER = "any"
@@ -53,6 +57,28 @@ def month_of(text: str) -> date | None:
         return None
     year, month = parts if len(parts[0]) == 4 and parts[0].isdigit() else parts[::-1]
     return _date(year, month, "1") if len(year) == 4 or parts[0] in _MONTHS else None
+
+
+def foreign_date(texts: list[str]) -> tuple[str, str] | None:
+    """One of these that is a date or month only in another language than English, and the language that fits most.
+
+    >>> foreign_date(["15-APR-24", "15-MAI-24", "15-OKT-24", "15-DEZ-24"]), foreign_date(["31 Feb 2024", "soon"])
+    (('15-MAI-24', 'de'), None)
+    """
+    by_word = {
+        word[0]: text for text in texts if (word := _MONTH_WORD.search(text[:60].lower())) and word[0] not in _MONTHS
+    }
+    best: list[str] = []
+    for language in USUAL_LANGUAGES if by_word else ():
+        translated = {text: in_english(text, language) for text in islice(by_word.values(), _MOST_WORDS_TRIED)}
+        read = [text for text, english in translated.items() if _is_date(english) and not _is_date(text)]
+        if len(read) > len(best):
+            best, fitting = read, language
+    return (best[0], fitting) if best else None
+
+
+def _is_date(text: str) -> bool:
+    return bool(readings(text, date.max) or month_of(text))
 
 
 def _parts(text: str) -> list[str]:

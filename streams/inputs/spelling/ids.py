@@ -1,4 +1,4 @@
-"""Ids stay text, except where a program has saved them as floating-point numbers."""
+"""Ids stay text. Only what a program did to them in saving is undone."""
 
 from functools import cached_property
 
@@ -9,14 +9,17 @@ from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.tables import unguarded
 from ebbwatch.streams.inputs.forms.table import Block, Table
-from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS, bytes_at, patched, shown, text_of
+from ebbwatch.streams.inputs.spelling.cells import patched, shown, text_of
 
 POINTED = r"^(0|[1-9]\d*)[.,]00?$"
 RUINED = r"^\d(?:(?:[.,]\d+)?[eE]\+\d\d|\.\d+[eE]\d\d?)$"
 _EXACT_BELOW = 2**53
-_NO_EVENT_ID = (*BLANK_WORDS, "nan", "-")
-_POINT, _COMMA, _PLUS, _A = b".,+a"
+_NULLS = {"null", "(null)", "<null>", "\\n", "none", "n/a", "#n/a", "<na>", "undefined", "-"}
+_NULLS_OF = {"subscriber_id": _NULLS, "event_id": {*_NULLS, "na", "nan"}}
+_LONGEST_NULL = max(map(len, _NULLS))
+_POINT, _COMMA, _PLUS, _A, _APOSTROPHE, _ZERO, _NINE = b".,+a'09"
 
 
 class Ids:
@@ -24,7 +27,7 @@ class Ids:
         self._table, self._header = table, header
 
     def read(self, text: Text, block: Block) -> Text:
-        """Take `17850.0` as `17850` in a column of such, and refuse ids that have lost digits."""
+        """Take `17850.0` as `17850` in a column of such, and `'+44` as `+44`. Refuse ids that have lost digits."""
         rows = _odd_rows(text)
         rows = rows[block.causes[rows] == 0]
         if not len(rows):
@@ -41,9 +44,9 @@ class Ids:
                 "rounded, so different ids would merge. Export that column as text."
             )
         whole = digits.fill_null(cells.replace(["nan", "NaN"], ""))
-        if whole.equals(cells) or not self._saved_as_floats:
-            return text
-        return patched(text, rows, text_of(whole).take(codes))
+        plain = whole if not whole.equals(cells) and self._saved_as_floats else cells
+        plain = unguarded(plain) if self._table.is_text else plain
+        return text if plain.equals(cells) else patched(text, rows, text_of(plain).take(codes))
 
     @cached_property
     def _saved_as_floats(self) -> bool:
@@ -60,7 +63,7 @@ class Ids:
 
 
 def _odd_rows(text: Text) -> np.ndarray:
-    """Those that three bytes show may be floats: 17850.0, 17850,00, 1.03e19, 1E+19 or nan."""
+    """Those that four bytes show may be floats (17850.0, 17850,00, 1.03e19, 1E+19, nan) or guarded ('+44)."""
     odd = np.zeros(len(text), bool)
     _mark_odd(*text.spans, odd)
     return np.flatnonzero(odd)
@@ -69,20 +72,38 @@ def _odd_rows(text: Text) -> np.ndarray:
 @kernel
 def _mark_odd(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, odd: np.ndarray) -> None:
     for i in range(len(odd)):
-        if ends[i] - starts[i] > 2:
+        if ends[i] - starts[i] > 1 and load_byte(data, starts[i]) == _APOSTROPHE:
+            odd[i] = True
+        elif ends[i] - starts[i] > 2:
             second = load_byte(data, starts[i] + 1)
             third_last, second_last = load_byte(data, ends[i] - 3), load_byte(data, ends[i] - 2)
             marked = third_last in (_POINT, _COMMA, _PLUS) or second_last in (_POINT, _COMMA)
             odd[i] = marked or second == _POINT or second == second_last == _A
 
 
-def given_event_ids(text: Text) -> Text:
-    """Taken as an id, `NULL` would make all of a subscriber's events one."""
-    rows = np.flatnonzero(text.sizes() <= 4)
-    rows = rows[np.isin(bytes_at(text, text.starts[rows]), list(b"nN\\-"))]
+def without_nulls(text: Text, field: str) -> Text:
+    """Taken as an id, `NULL` would make one person of many, or one event of all that a subscriber did."""
+    rows = np.empty(len(text), np.int64)
+    rows = rows[: _find_short_words(*text.spans, rows)]
     if not len(rows):
         return text
-    rows = rows[text.take(rows).to_series().str.to_lowercase().is_in(_NO_EVENT_ID).to_numpy()]
+    codes, words = distinct(text.take(rows))
+    rows = rows[words.to_series().str.to_lowercase().is_in(list(_NULLS_OF[field])).to_numpy()[codes]]
     ends = text.ends.copy()
     ends[rows] = text.starts[rows]
     return Text(text.data, text.starts, ends)
+
+
+@kernel
+def _find_short_words(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, rows: np.ndarray) -> int:
+    """Write to `rows` those whose cell is short and has no digit. Returns their count."""
+    count = 0
+    for i in range(len(starts)):
+        if 0 < ends[i] - starts[i] <= _LONGEST_NULL:
+            at = ends[i]
+            while at > starts[i] and not _ZERO <= load_byte(data, at - 1) <= _NINE:
+                at -= 1
+            if at == starts[i]:
+                rows[count] = i
+                count += 1
+    return count

@@ -12,8 +12,9 @@ from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.table import Table
 from ebbwatch.streams.inputs.spelling.cells import patched, shown, text_of
-from ebbwatch.streams.inputs.spelling.days import ANY_ORDER, readings
+from ebbwatch.streams.inputs.spelling.days import ANY_ORDER, foreign_date, month_of, readings
 from ebbwatch.streams.inputs.spelling.minutes import Minutes
+from ebbwatch.streams.inputs.spelling.month_names import in_english
 
 _CLOCK = (
     r"(?i)^(?<before>.+?)[\sT,:_-]+(?<hour>\d\d?):(?<minute>\d\d)(?::(?<second>\d\d)(?:[.,]\d+)?)?"
@@ -23,12 +24,23 @@ _CLOCK = (
 _DOTTED_CLOCK = r"([ -]\d\d?)\.(\d\d)\.(\d\d(?:\.\d+)?(?: [AP]M)?)$"
 _DIGITS = r"^((?:19|20)\d{6})(\d\d)(\d\d)(\d\d)?$"
 _SERIAL = r"^\d{5}(?:[.,]\d+)?$"
+_FINER_UNIX = r"^(1\d{9}|[7-9]\d{8}|6[5-9]\d{7})(?:\d{6}|\d{9})$"  # .NET counts ticks from 63...
 _SERIAL_OF_1970 = 25_569
 
 
 class Times:
-    def __init__(self, table: Table, header: str, order: str | None, today: date) -> None:
-        self._table, self._header, self._given, self._today = table, header, order, today
+    """`order` and `language` are what the user has said. The dates under `header` in `table` settle the rest."""
+
+    def __init__(
+        self,
+        order: str | None = None,
+        language: str | None = None,
+        today: date | None = None,
+        table: Table | None = None,
+        header: str = "",
+    ) -> None:
+        self._given, self._language, self._today = order, language, today or date.today()
+        self._table, self._header = table, header
 
     def respelled(self, times: Text) -> Text:
         """As `iso`, for a long column."""
@@ -40,22 +52,44 @@ class Times:
     def iso(self, cells: pl.Series) -> pl.Series:
         """Each time in ISO 8601, with an offset only if it had one. What is no time stays as it is."""
         parts = _parts(cells)
-        days = {text: day.isoformat() for text in parts["day"].unique() if (day := self._day(text))}
+        found = {text: self._day(text) for text in parts["day"].unique()}
+        self._require_english([text for text, day in found.items() if not day])
+        days = {text: day.isoformat() for text, day in found.items() if day}
         text = pl.col("text")
         spelled = pl.col("day").replace_strict(days, default=None, return_dtype=pl.String) + pl.col("clock")
         serials = parts["text"].str.contains(_SERIAL).any()
-        finer_unix = text.str.extract(r"^(1\d{9})(?:\d{6}|\d{9})$")
+        finer_unix = text.str.extract(_FINER_UNIX)
         return parts.select(pl.coalesce(spelled, _from_serial(text) if serials else None, finer_unix, text)).to_series()
 
+    def month(self, text: str) -> date | None:
+        return month_of(in_english(text, self._language))
+
+    def _readings(self, text: str) -> dict[str, date]:
+        return readings(in_english(text, self._language), self._today)
+
     def _day(self, text: str) -> date | None:
-        found = readings(text, self._today)
-        return found.get(ANY_ORDER) or found.get(self._order) if found else None
+        found = self._readings(text)
+        if not found or ANY_ORDER in found:
+            return found.get(ANY_ORDER)
+        if self._given or self._table:
+            return found.get(self._given or self._order)
+        days = set(found.values())
+        return days.pop() if len(days) == 1 else None
+
+    def _require_english(self, unread: list[str]) -> None:
+        """Other languages share some month names with English, and a result from those months would look right."""
+        if self._table and not self._language and (found := foreign_date(unread)):
+            days = {
+                day for cells in self._table.survey([self._header]) for day in _parts(cells["text"])["day"].unique()
+            }
+            text, language = foreign_date(sorted(days)) or found
+            raise InputError(
+                f"{self._table.name}: the month in {shown(text)} is not in English. Give --date-language {language}."
+            )
 
     @cached_property
     def _order(self) -> str:
         """The one order that reads every date in the file."""
-        if self._given:
-            return self._given
         dates, orders = self._dates_that_need_an_order(), ["dmy", "mdy", "ymd"]
         for text, (line, found) in dates.items():
             orders = [order for order in orders if order in found]
@@ -72,6 +106,7 @@ class Times:
 
     def _dates_that_need_an_order(self) -> dict[str, tuple[int, dict[str, date]]]:
         """The first line of each, and its readings."""
+        assert self._table
         dates = {}
         for cells in self._table.survey([self._header]):
             codes, _ = distinct(Minutes(Text.from_series(cells["text"])).hours)
@@ -79,11 +114,12 @@ class Times:
             cells = cells.filter(~pl.col("text").str.contains(r"^\d{4}-|^\d{9}"))
             days = cells.with_columns(text=_parts(cells["text"])["day"])
             for line, text in days.unique("text", keep="first", maintain_order=True).iter_rows():
-                if text not in dates and (found := readings(text, self._today)) and ANY_ORDER not in found:
+                if text not in dates and (found := self._readings(text)) and ANY_ORDER not in found:
                     dates[text] = line, found
         return dates
 
     def _question(self, line: int, problem: str, orders: list[str]) -> InputError:
+        assert self._table
         first = {"dmy": "day", "mdy": "month", "ymd": "year"}
         options = " or ".join(f"--date-order {order} ({first[order]} first)" for order in orders or ["dmy", "mdy"])
         return InputError(f"{self._table.place(line)}: {problem}. Give {options}.")

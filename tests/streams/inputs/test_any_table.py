@@ -27,7 +27,7 @@ def test_numbers_are_recognised_and_ids_stay_text(save, text):
         ("a b\n1 2\n3 4\n", {"a": [1, 3], "b": [2, 4]}),
         ("mean spend\n1\n2\n", {"mean spend": [1, 2]}),
         ("*,^x$\n1,2\n", {"*": [1], "^x$": [2]}),
-        (",x\n0,5\n1,6\n2,7\n", {"column 1": ["0", "1", "2"], "x": [5, 6, 7]}),
+        (",x\n0,5\n1,6\n2,7\n", {"column_1": ["0", "1", "2"], "x": [5, 6, 7]}),
     ],
 )
 def test_odd_headers_lose_no_row(save, text, expected):

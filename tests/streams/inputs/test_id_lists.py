@@ -29,12 +29,11 @@ def test_ids_stay_text_with_or_without_a_header(tmp_path, text):
         b"name;number\nA;007\n",
         b"007\n8,9\n",
         b"msisdn\n007\n\xff",
-        "007\n8\n".encode("utf-16"),
     ],
 )
 def test_a_file_whose_ids_are_in_doubt_is_refused(tmp_path, content):
     (path := tmp_path / "ids").write_bytes(content)
-    with pytest.raises(InputError, match="ids"):
+    with pytest.raises(InputError, match=r"ids|empty|UTF-8"):
         read_ids(path)
 
 

@@ -181,6 +181,6 @@ def test_setting_the_minutes_aside_changes_no_respelling():
     clocks = [":".join(parts) for size in range(5) for parts in product(["00", "9", "57", "58"], repeat=size)]
     ends = product(["", ".25"], ["", " pm", "+05:30", "-03:58", " 2024"])
     written = ["".join(parts) for parts in product(days, " T:-", clocks, map("".join, ends))]
-    times = Times(None, "time", "dmy", date(2025, 1, 1))
+    times = Times("dmy", today=date(2025, 1, 1))
     quick, plain = times.respelled(Text.of(written)), text_of(times.iso(pl.Series(written)))
     assert np.array_equal(read_times(quick, "Asia/Tokyo"), read_times(plain, "Asia/Tokyo"))

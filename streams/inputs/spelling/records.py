@@ -1,0 +1,102 @@
+"""From cells as people write them to checked events. Files and topics both come through here."""
+
+import re
+from collections.abc import Mapping
+
+import numpy as np
+
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.check import KIND_WORDS, Checked, check
+from ebbwatch.models.events.deferred import Coded, coded
+from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Cells, text_in
+from ebbwatch.streams.inputs.spelling.cells import patched
+from ebbwatch.streams.inputs.spelling.ids import without_nulls
+from ebbwatch.streams.inputs.spelling.numbers import Numbers
+from ebbwatch.streams.inputs.spelling.times import Times
+
+RECEIVED = re.compile(
+    r"(?i)(?:^|[\W_])(?:in|inc|incoming|inbound|received|terminating|mobile.?terminat\w+|mt|mtc|smsmt|smmt|mtsms)"
+    r"(?:$|[\W_])"
+)
+"""Finds the words by which a kind or a direction says that the subscriber received it."""
+
+_SENT = re.compile(r"(?i)outgoing|outbound|sent|originating|mobile.?originat\w+|moc?|o")
+_TIME_CAUSES = [Cause.BAD_TIME, Cause.EARLY_TIME, Cause.FUTURE_TIME]
+
+
+class Spelling:
+    """By default there is no file to consult, so a date or number that has two readings is not read.
+
+    >>> cells = {"subscriber_id": ["7", "NULL", "7"], "time": ["20240131235900", "2024-01-31", "01/02/2024"]}
+    >>> checked = Spelling(Service.VOD, "UTC").check({name: Text.of(cells[name]) for name in cells}, 1.8e9)
+    >>> [Cause(cause).name for cause in checked.causes]
+    ['FINE', 'NO_ID', 'BAD_TIME']
+    """
+
+    def __init__(
+        self,
+        service: Service,
+        timezone: str,
+        kinds: Mapping[str, int] = KIND_WORDS,
+        numbers: Numbers | None = None,
+        times: Times | None = None,
+    ) -> None:
+        self._service, self._timezone, self._kinds = service, timezone, kinds
+        self._numbers, self._times = numbers or Numbers(), times or Times()
+        self._received_kinds = {word for word in kinds if RECEIVED.search(word)}
+
+    def check(self, cells: Cells, arrival: float | np.ndarray) -> Checked:
+        """Leaves `cells` in plain spelling. Clean rows are checked once; others are respelled and tried again."""
+        for field in cells.keys() & NUMBER_FIELDS:
+            cells[field] = self._numbers.read(cells[field], field, with_units=field not in MONEY_FIELDS)
+        for field in cells.keys() & {"subscriber_id", "event_id"}:
+            cells[field] = without_nulls(text_in(cells, field), field)
+        if self._received_kinds and "kind" in cells:
+            cells["direction"] = self._directions_by_kind(cells)
+        checked = self._check(cells, arrival)
+        if checked.causes.any() and self._respell_times(cells, np.isin(checked.causes, _TIME_CAUSES)):
+            checked = self._check(cells, arrival)
+        if (checked.causes == Cause.BAD_DIRECTION).any():
+            cells["direction"] = directions(text_in(cells, "direction"))
+            checked = self._check(cells, arrival)
+        return checked
+
+    def _check(self, cells: Cells, arrival: float | np.ndarray) -> Checked:
+        columns = {field: cells[field] for field in FIELDS[self._service] if field in cells}
+        return check(self._service, columns, self._timezone, arrival, self._kinds)
+
+    def _respell_times(self, cells: Cells, failed: np.ndarray) -> bool:
+        """Returns whether any has changed."""
+        rows, times = np.flatnonzero(failed), text_in(cells, "time")
+        if not len(rows):
+            return False
+        written = times.take(rows)
+        if np.array_equal((iso := self._times.respelled(written)).hashes(), written.hashes()):
+            return False
+        cells["time"] = iso if len(rows) == len(times) else patched(times, rows, iso)
+        return True
+
+    def _directions_by_kind(self, cells: Cells) -> Text:
+        """A kind such as MTC is a received call, unless the row gives a direction of its own."""
+        codes, words = coded(text_in(cells, "kind"))
+        received = np.array([word.strip().lower() in self._received_kinds for word in words.to_list()], bool)[codes]
+        implied = Coded(received.astype(np.int32), Text.of(["", "in"]))
+        if "direction" not in cells:
+            return implied
+        given = text_in(cells, "direction")
+        rows = np.flatnonzero(received & (given.sizes() == 0))
+        return patched(given, rows, implied.take(rows))
+
+
+def directions(text: Text) -> Text:
+    """`in` and `out`, for the other words that mean those."""
+    codes, words = coded(text)
+    return Coded(codes, Text.of(map(_direction, words.to_list())))
+
+
+def _direction(word: str) -> str:
+    if RECEIVED.fullmatch(word.strip()) or word.lower() == "i":
+        return "in"
+    return "out" if _SENT.fullmatch(word.strip()) else word
