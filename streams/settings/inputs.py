@@ -22,18 +22,18 @@ class TableOptions(BaseModel):
     """How any table is spelled, where the file itself cannot say."""
 
     encoding: str | None = Field(
-        None, title="NAME", description="Such as cp1252. Default: UTF-8, or what a byte-order mark says."
+        default=None, title="NAME", description="Such as cp1252. Default: UTF-8, or what a byte-order mark says."
     )
     delimiter: str | None = Field(
-        None,
+        default=None,
         title="CHAR",
         description="What separates columns: a character, tab or space. Default: detected.",
     )
     decimal: Literal["point", "comma"] | None = Field(
-        None, description="The decimal mark, where a file's numbers (1,234) do not show it."
+        default=None, description="The decimal mark, where a file's numbers (1,234) do not show it."
     )
-    sheet: str | None = Field(None, title="NAME", description="The sheet to read, in a workbook of several.")
-    header: bool = Field(True, description="With --no-header, the columns are column_1, column_2 and so on.")
+    sheet: str | None = Field(default=None, title="NAME", description="The sheet to read, in a workbook of several.")
+    header: bool = Field(default=True, description="With --no-header, the columns are column_1, column_2 and so on.")
 
     @field_validator("encoding")
     @classmethod
@@ -78,13 +78,13 @@ class InputOptions(TableOptions, KindOptions):
         description="The header that holds a field; FIELD= reads none. Repeatable.",
     )
     files: Literal["parts", "overlapping"] | None = Field(
-        None, description="Whether equal rows without ids in two files are two events (parts) or one."
+        default=None, description="Whether equal rows without ids in two files are two events (parts) or one."
     )
     date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        None, description="How to read 01/02/03, where a file's dates do not show it."
+        default=None, description="How to read 01/02/03, where a file's dates do not show it."
     )
     date_language: str | None = Field(
-        None, title="CODE", description="The language of month names, such as de. Default: English."
+        default=None, title="CODE", description="The language of month names, such as de. Default: English."
     )
 
     @field_validator("column", "kind")
