@@ -43,7 +43,7 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
             with open_inputs(settings, timezone, rejected) as readers:
                 for reader in readers.values():
                     await asyncio.to_thread(reader.verify)
-                paths = [os.path.abspath(path) for path in (*settings.rentals, *settings.usage)]
+                paths = [os.path.abspath(str(path)) for path in (*settings.rentals, *settings.usage)]
                 async with clock_held(namespace, paths, close):
                     sent = [await _send(namespace, service, reader) for service, reader in readers.items()]
                     await _send_rejected(namespace, rejected)
