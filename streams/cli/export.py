@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 from typer import Option
 
+from ebbwatch.streams.cli.arguments import Format
 from ebbwatch.streams.cli.live import in_namespace, wait_for_workers
 from ebbwatch.streams.cli.options import new_app, with_settings
 from ebbwatch.streams.settings import Settings
@@ -20,16 +21,19 @@ def export(
     settings: Settings,
     out: Annotated[Path, Option(metavar="DIR", help="Folder for the results.")],
     timeout: Annotated[float, Option(metavar="S", min=0, help="Give up when workers do nothing for so long.")] = 120,
+    file_format: Format = "csv",
 ) -> None:
     """Wait until the workers have caught up, and write the files of `run`."""
-    from ebbwatch.streams.commands.export import export_results
+    from ebbwatch.streams.commands.export import export_results, summary_lines
+    from ebbwatch.streams.results.folder import results_folder
+    from ebbwatch.streams.results.write import REJECTED, RESULT_FILES, write_results
     from ebbwatch.streams.store.namespace import Namespace
 
     async def write(namespace: Namespace) -> None:
         await wait_for_workers(namespace, timeout)
-        for findings in await export_results(namespace, out):
-            statuses = ", ".join(f"{count:,} {status}" for status, count in findings.statuses.items() if count)
-            typer.echo(" ".join([f"{findings.service}: {statuses}.", *findings.remarks]))
-        typer.echo(f"Results are in {out}.")
+        with results_folder(out, RESULT_FILES) as folder:
+            results = await export_results(namespace, folder / REJECTED)
+            write_results(folder, results, file_format)
+        typer.echo("\n".join([*summary_lines(results), f"Results are in {out}."]))
 
     in_namespace(settings, write)

@@ -1,6 +1,6 @@
 """What is known of one service at the end of a run, over all of its shards."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -10,8 +10,11 @@ import polars as pl
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.genres.counts import EVERYONE
+from ebbwatch.models.movements import Movements
 from ebbwatch.models.segments.description import describe
 from ebbwatch.models.state.churn import Status
+
+MANY_REJECTS = 0.02
 
 
 @dataclass
@@ -20,7 +23,8 @@ class Findings:
 
     engines: Sequence[Engine]
     why_no_segments: str = "none have been learned yet"
-    remarks: list[str] = field(default_factory=list)  # sentences about the data, for the report
+    warnings: list[str] = field(default_factory=list)  # sentences that put the figures in doubt
+    remarks: list[str] = field(default_factory=list)  # other sentences about the data
 
     @property
     def engine(self) -> Engine:
@@ -39,6 +43,26 @@ class Findings:
         counts = dict(self.profiles["status"].value_counts().iter_rows())
         return {status.name.lower(): counts.get(status.name.lower(), 0) for status in Status}
 
+    @property
+    def statuses_in_words(self) -> str:
+        return ", ".join(f"{count:,} {status}" for status, count in self.statuses.items() if count)
+
+    @property
+    def events(self) -> int:
+        return sum(engine.shard.kept_events for engine in self.engines)
+
+    @cached_property
+    def months(self) -> pl.DataFrame:
+        return self._with_service(self.movements.months())
+
+    @cached_property
+    def cohorts(self) -> pl.DataFrame:
+        return self._with_service(self.movements.cohorts())
+
+    @cached_property
+    def movements(self) -> Movements:
+        return Movements([engine.shard for engine in self.engines], self.engine.shard.as_of)
+
     @cached_property
     def segments(self) -> dict[str, Any]:
         """This service's entry in `segments.json`."""
@@ -53,3 +77,14 @@ class Findings:
         segments = {str(segment["id"]): segment["name"] for segment in self.segments["segments"]}
         names = {EVERYONE: "all subscribers", **segments}
         return {group: name for group, name in names.items() if group in self.engine.genre_model.groups}
+
+    def note_rejects(self, by_cause: Mapping[str, int], rows: int) -> None:
+        """Warn if so many of the input's `rows` were rejected that the figures may be off."""
+        if (rejected := sum(by_cause.values())) > MANY_REJECTS * rows:
+            self.warnings.append(
+                f"{rejected / rows:.0%} of the input was rejected, and is in no figure: {rejected:,} of {rows:,} rows. "
+                f"The leading cause: {max(by_cause, key=by_cause.__getitem__)}. See rejected.csv."
+            )
+
+    def _with_service(self, table: pl.DataFrame) -> pl.DataFrame:
+        return table.select(pl.lit(self.service.value).alias("service"), pl.all())

@@ -32,6 +32,12 @@ class ResultSet:
     def profiles(self) -> pl.DataFrame:
         return pl.concat([findings.profiles for findings in self._services_or_empty()], how="diagonal_relaxed")
 
+    def months(self) -> pl.DataFrame:
+        return pl.concat(findings.months for findings in self._services_or_empty())
+
+    def cohorts(self) -> pl.DataFrame:
+        return pl.concat(findings.cohorts for findings in self._services_or_empty())
+
     def segments(self) -> dict[str, dict[str, Any]]:
         return {findings.service.value: findings.segments for findings in self.services}
 

@@ -8,6 +8,7 @@ from typing import Any
 import orjson
 
 from ebbwatch.models.calendar import date_of
+from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.errors import NotEnoughData
 from ebbwatch.models.risk import RiskModel, fit_risk_model
 from ebbwatch.models.risk.study.study import Subject, run_study
@@ -50,7 +51,7 @@ class Trained:
             )
         for result in self.study:
             yield from _study_lines(result)
-        yield from (f"  {remark}" for remark in self.findings.remarks)
+        yield from (f"  {remark}" for remark in [*self.findings.remarks, *self.findings.warnings])
 
 
 def train_service(findings: Findings, *, stratify: bool) -> Trained:
@@ -68,18 +69,20 @@ def train_service(findings: Findings, *, stratify: bool) -> Trained:
     return Trained(findings, model, None, study)
 
 
-def write_training(folder: Path, trained: Sequence[Trained]) -> None:
-    """Fails if no service has a model, so that the models already in a folder are not replaced by none."""
-    models = [each.model for each in trained if each.model]
-    if not models:
+def require_a_model(trained: Sequence[Trained]) -> None:
+    if not any(each.model for each in trained):
         reasons = "; ".join(f"for {each.findings.service}, {each.why_no_model}" for each in trained)
         raise NotEnoughData(f"no risk model could be trained: {reasons}.")
-    write_models(folder, models)
+
+
+def write_training(folder: Path, trained: Sequence[Trained]) -> None:
+    """Fails if no service has a model, so that the models already in a folder are not replaced by none."""
+    require_a_model(trained)
+    write_models(folder, [each.model for each in trained if each.model])
     metrics = {each.findings.service.value: each.metrics() for each in trained}
     (folder / METRICS).write_bytes(orjson.dumps(metrics, option=orjson.OPT_INDENT_2) + b"\n")
     sections: list[dict[str, Any]] = [
-        section_of(each.findings, each.findings.engine.take_outputs())
-        | {"genres": [], "risk": risk_section(each.findings, each.study)}
+        section_of(each.findings, Outputs.empty()) | {"genres": [], "risk": risk_section(each.findings, each.study)}
         for each in trained
     ]
     write_report(folder / REPORT, sections)

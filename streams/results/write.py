@@ -1,6 +1,6 @@
 """Writes every result file but `rejected.csv`, which whoever read the input writes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Literal
@@ -10,14 +10,18 @@ import polars as pl
 
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.streams.codecs.tables import write_csv
-from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.section import section_of
 from ebbwatch.streams.results.result_set import ResultSet, output_table
 
 FileFormat = Literal["csv", "parquet"]
 
-TABLES: dict[str, Callable[[ResultSet], pl.DataFrame]] = {"profiles": ResultSet.profiles, "rules": ResultSet.rules}
+TABLES: dict[str, Callable[[ResultSet], pl.DataFrame]] = {
+    "profiles": ResultSet.profiles,
+    "months": ResultSet.months,
+    "cohorts": ResultSet.cohorts,
+    "rules": ResultSet.rules,
+}
 OUTPUT_FILES = {"churn_alerts": "churn-alerts", "segment_changes": "segment-changes", "risk_alerts": "risk-alerts"}
 """For each field of `Outputs`, the name of its file and its topic."""
 SEGMENTS, REJECTED, REPORT = "segments.json", "rejected.csv", "report.html"
@@ -28,11 +32,7 @@ RESULT_FILES = (
 )
 
 
-def write_results(folder: Path, services: Sequence[Findings], outputs: Outputs) -> None:
-    write_files(folder, ResultSet(services, outputs))
-
-
-def write_files(folder: Path, results: ResultSet, file_format: FileFormat = "csv") -> None:
+def write_results(folder: Path, results: ResultSet, file_format: FileFormat = "csv") -> None:
     with ThreadPoolExecutor(1) as background:
         written = [
             background.submit(_write_output, results.outputs, field, folder / name, file_format)

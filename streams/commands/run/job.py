@@ -12,11 +12,11 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.log import Log
 from ebbwatch.streams.commands.run.learning import conclude
 from ebbwatch.streams.commands.run.reading import ServiceInput, read_shards
-from ebbwatch.streams.commands.run.summary import remarks_on, summary_of
+from ebbwatch.streams.commands.run.summary import note_input, summary_of
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.folder import results_folder
 from ebbwatch.streams.results.result_set import ResultSet
-from ebbwatch.streams.results.write import REJECTED, REPORT, RESULT_FILES, FileFormat, write_files
+from ebbwatch.streams.results.write import REJECTED, REPORT, RESULT_FILES, FileFormat, write_results
 from ebbwatch.streams.settings import Settings
 
 if TYPE_CHECKING:
@@ -54,7 +54,7 @@ def run_into(
     """Run the job and write its files. Returns the summary."""
     with results_folder(out, RESULT_FILES) as folder:
         results, summary = run_job(settings, as_of, risk, folder / REJECTED, notice)
-        write_files(folder, results, file_format)
+        write_results(folder, results, file_format)
     return f"{summary}\nResults are in {out}. Open {out / REPORT}."
 
 
@@ -101,5 +101,6 @@ def _study(taken: ServiceInput, settings: Settings, risk: RiskSource) -> Finding
                 f"The risk model knows later events: it was trained through {date_of(model.trained_through)}."
             )
     findings = conclude(engine, taken.as_of, settings)
-    findings.remarks += [*remarks_on(taken), *remarks]
+    note_input(findings, taken)
+    findings.remarks += remarks
     return findings

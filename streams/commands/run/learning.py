@@ -8,6 +8,7 @@ from ebbwatch.models.calendar import last_closed_month, last_day_of
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.errors import NotEnoughData
 from ebbwatch.models.genres.learner import settle_genres
+from ebbwatch.models.movements import Movements
 from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.past import lrfmp_on
@@ -24,6 +25,7 @@ def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
     days = [*map(last_day_of, range(latest + 1 - FLOW_MONTHS, latest + 1)), as_of]
     with ThreadPoolExecutor(1) as background:  # what it does reads only the log, which nothing here changes
         learning = background.submit(_segments_on, shard, days, settings)
+        movements = background.submit(Movements, [shard], as_of)
         shard.complete()
         engine.close(as_of)
         try:
@@ -34,7 +36,7 @@ def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
         genres = background.submit(settle_genres, [(shard.rented(), segments)], settings)
         for day, placed in by_day.items():
             engine.move(np.arange(len(shard)), placed, np.full(len(shard), day))
-    engine.genre_model = genres.result()
+    engine.genre_model, findings.movements = genres.result(), movements.result()
     return findings
 
 

@@ -16,7 +16,7 @@ MOST_NAMED = 5
 
 def summary_of(taken: ServiceInput, findings: Findings) -> str:
     shard = taken.shard
-    statuses = ", ".join(f"{count:,} {status}" for status, count in findings.statuses.items() if count)
+    statuses = findings.statuses_in_words
     lines = [
         *_first_few(taken.reader.notes),
         f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
@@ -24,12 +24,19 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
         *_segments(findings),
         *_risk(findings),
         *findings.remarks,
+        *findings.warnings,
     ]
     return "\n  ".join([f"{shard.service}, as of {date_of(taken.as_of)}", *map(printable, lines)])
 
 
-def remarks_on(taken: ServiceInput) -> Iterator[str]:
-    """All that was left out or looks wrong. The report repeats these."""
+def note_input(findings: Findings, taken: ServiceInput) -> None:
+    """Note all that was left out or looks wrong, for the summary and the report."""
+    findings.remarks += _left_out(taken)
+    findings.warnings += _holes(taken)
+    findings.note_rejects(taken.reader.rejected, taken.reader.rows)
+
+
+def _left_out(taken: ServiceInput) -> Iterator[str]:
     if duplicates := taken.shard.duplicates:
         yield f"Left out: {_many(duplicates, 'duplicate')} of a counted event."
     for cause, count in taken.reader.rejected.most_common():
@@ -39,10 +46,16 @@ def remarks_on(taken: ServiceInput) -> Iterator[str]:
         yield f"Left out: {_many(taken.later, 'event')} with a stray date, long after all the rest: {days}."
     elif taken.later:
         yield f"Left out: {_many(taken.later, 'later event')}, after the as-of day."
+
+
+def _holes(taken: ServiceInput) -> Iterator[str]:
     yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes])
     days_with_events = np.flatnonzero(taken.counts[:, : taken.as_of + 1].any(axis=0))
     if len(days_with_events) and taken.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
-        yield f"Hole: there are no events from {date_of(days_with_events[-1] + 1)} to the as-of day."
+        yield (
+            f"Hole: there are no events from {date_of(days_with_events[-1] + 1)} to the as-of day, so everyone "
+            f"seems to have fallen silent. If the input ends there, give --as-of {date_of(days_with_events[-1])}."
+        )
 
 
 def _segments(findings: Findings) -> Iterator[str]:

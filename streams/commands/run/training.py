@@ -5,7 +5,7 @@ from pathlib import Path
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.streams.commands.run.learning import conclude
 from ebbwatch.streams.commands.run.reading import read_shards
-from ebbwatch.streams.commands.run.summary import remarks_on
+from ebbwatch.streams.commands.run.summary import note_input
 from ebbwatch.streams.results.training import Trained, train_service
 from ebbwatch.streams.settings import Settings
 
@@ -15,6 +15,6 @@ def train_on_files(settings: Settings, as_of: int | None, rejected: Path, *, str
     trained = []
     for taken in read_shards(settings, as_of, rejected).values():
         findings = conclude(Engine(taken.shard), taken.as_of, settings)
-        findings.remarks += remarks_on(taken)
+        note_input(findings, taken)
         trained.append(train_service(findings, stratify=stratify))
     return trained

@@ -13,7 +13,7 @@ from ebbwatch.streams.commands.simulate.files import write_events
 from ebbwatch.streams.inputs import open_inputs
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.result_set import ResultSet
-from ebbwatch.streams.results.write import write_files
+from ebbwatch.streams.results.write import write_results
 from ebbwatch.streams.settings import Settings
 from tests.support.runs import Results
 
@@ -38,7 +38,7 @@ def engines_of(batches, count):
 
 def written(folder, findings):
     folder.mkdir()
-    write_files(folder, ResultSet([findings], Outputs.empty()))
+    write_results(folder, ResultSet([findings], Outputs.empty()))
     return Results(folder, "")
 
 
@@ -52,6 +52,8 @@ def test_several_shards_give_the_files_of_one(batches, tmp_path):
     one, several = written(tmp_path / "one", whole), written(tmp_path / "several", Findings(parts))
     assert several.table("profiles.csv").sort(pl.all()).equals(one.table("profiles.csv").sort(pl.all()))
     assert several.table("rules.csv").equals(one.table("rules.csv"))
+    for name in "months.csv", "cohorts.csv":
+        assert several.table(name).equals(one.table(name))
     assert several.segments == one.segments
 
 
@@ -63,6 +65,6 @@ def test_results_before_any_close_or_model_say_so(batches, tmp_path):
 
 
 def test_a_namespace_without_events_gets_headers_and_a_page(tmp_path):
-    write_files(tmp_path, ResultSet([], Outputs.empty()))
+    write_results(tmp_path, ResultSet([], Outputs.empty()))
     assert "subscriber_id" in Results(tmp_path, "").table("profiles.csv").columns
     assert "no events" in (tmp_path / "report.html").read_text("utf-8")
