@@ -1,0 +1,1 @@
+"""The public API: pandas and keywords on the outside, the commands' own functions on the inside."""
