@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.live import Live
 from tests.support.memory_kafka import MemoryKafka
+from tests.support.memory_live import MemoryLive
 from tests.support.servers import KafkaCluster, RedisServer
 
 
@@ -40,4 +41,10 @@ def namespace():
 @pytest.fixture
 def live(kafka, namespace, tmp_path):
     with Live(kafka.address, namespace, tmp_path) as driver:
+        yield driver
+
+
+@pytest.fixture
+def memory_live(memory_kafka, namespace, tmp_path, monkeypatch):
+    with MemoryLive(memory_kafka, namespace, tmp_path, monkeypatch) as driver:
         yield driver

@@ -156,7 +156,7 @@ class MemoryKafka:
     def fail(self, api, outcome, topic=None, times=float("inf")):
         """Requests such as "delete_records" get an error code, `HANG_UP` or `LOSE_ANSWER`, until `.end()`.
 
-        A code for a `topic` goes to its partitions alone.
+        A code for a `topic` goes to its partitions alone. For "end_transaction", `topic` is one that was written to.
         """
         assert api in {name for name, _ in _APIS.values()}
         self._faults.append(fault := Fault(api, topic, outcome, times))
@@ -196,13 +196,17 @@ class MemoryKafka:
         if api == "fetch":
             await self._wait_for_records(request)
         with self._lock:
-            outcome = self._strike(api, None)
+            outcome = next(filter(None, (self._strike(api, topic) for topic in self._scopes(api, request))), 0)
             if outcome != HANG_UP:
                 fields = getattr(self, f"_{api}")(request, outcome if outcome != LOSE_ANSWER else 0)
         await asyncio.sleep(0)
         if outcome in (HANG_UP, LOSE_ANSWER):
             raise KafkaConnectionError("the broker hung up")
         return request.RESPONSE_TYPE(*fields)
+
+    def _scopes(self, api, request):
+        ending = api == "end_transaction" and self._transactions.get(request.transactional_id)
+        return [None, *{topic for topic, _ in (ending.partitions if ending else ())}]
 
     def _strike(self, api, topic):
         for fault in self._faults:
