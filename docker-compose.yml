@@ -93,6 +93,17 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
 
+  # Started by `docker compose --profile deliver up`, with both variables set.
+  deliver:
+    <<: *ebbwatch
+    profiles: [deliver]
+    command: [deliver, --broker, "kafka:19092", --namespace, ebbwatch-demo]
+    environment:
+      EBBWATCH_WEBHOOK_URL: ${EBBWATCH_WEBHOOK_URL:-}
+      EBBWATCH_WEBHOOK_SECRET: ${EBBWATCH_WEBHOOK_SECRET:-}
+    depends_on:
+      worker-1: {condition: service_healthy}
+
 volumes:
   kafka-data:
   redis-data:

@@ -25,6 +25,7 @@ COMMANDS = {
     "tail": "Follow an output topic.",
     "profile": "Look one subscriber up.",
     "triggers": "Preview, pause, resume and approve retention triggers.",
+    "deliver": "Post triggers to an HTTP endpoint.",
     "dead-letters": "List rejected records, or send them again.",
     "replay": "Rebuild into another namespace, and show what differs.",
     "forget": "Erase a subscriber.",

@@ -12,6 +12,7 @@ from ebbwatch.models.genres.options import GenreOptions
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.streams.settings.delivery import DeliveryGroupOptions, DeliveryOptions
 from ebbwatch.streams.settings.inputs import InputOptions
 from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
 from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
@@ -34,6 +35,8 @@ class Settings(
     WorkerOptions,
     RedisOptions,
     WebOptions,
+    DeliveryOptions,
+    DeliveryGroupOptions,
     LogOptions,
 ):
     model_config = SettingsConfigDict(env_prefix="EBBWATCH_", env_ignore_empty=True, extra="forbid")

@@ -10,6 +10,12 @@ from ebbwatch.models.options import FILE_ONLY
 DEFAULT_WEB_PORT = 6066
 
 
+def header_token(token: SecretStr | None) -> SecretStr | None:
+    if token and not all("!" <= sign <= "~" for sign in token.get_secret_value()):
+        raise ValueError("use only ASCII letters, digits and punctuation, with no spaces")
+    return token or None
+
+
 class RedisOptions(BaseModel):
     redis: SecretStr | None = Field(
         None,
@@ -24,7 +30,7 @@ class RedisOptions(BaseModel):
     def _redis_url(cls, url: SecretStr | None) -> SecretStr | None:
         """A password that is cut short by an unescaped sign would be taken for a host, and logged."""
         if url:
-            parts = _parts(url.get_secret_value(), ("redis", "rediss"))
+            parts = url_parts(url.get_secret_value(), ("redis", "rediss"))
             if not parts or "@" in parts.query + parts.fragment or parts.path.strip("/0123456789"):
                 raise ValueError(
                     "give it as redis://HOST:PORT/DB or rediss://HOST:PORT/DB, "
@@ -57,19 +63,14 @@ class WebOptions(BaseModel):
     @field_validator("web_url")
     @classmethod
     def _web_url(cls, url: str | None) -> str | None:
-        if url and (not _parts(url, ("http", "https")) or set(url) & set("@?#")):
+        if url and (not url_parts(url, ("http", "https")) or set(url) & set("@?#")):
             raise ValueError("give it as http://HOST:PORT, with no user or password")
         return url and url.rstrip("/")
 
-    @field_validator("web_token")
-    @classmethod
-    def _fits_a_header(cls, token: SecretStr | None) -> SecretStr | None:
-        if token and not all("!" <= sign <= "~" for sign in token.get_secret_value()):
-            raise ValueError("use only ASCII letters, digits and punctuation, with no spaces")
-        return token or None
+    _fits_a_header = field_validator("web_token")(header_token)
 
 
-def _parts(url: str, schemes: tuple[str, ...]) -> SplitResult | None:
+def url_parts(url: str, schemes: tuple[str, ...]) -> SplitResult | None:
     """None for a bad URL. The parser's own message would quote it."""
     try:
         parts = urlsplit(url)

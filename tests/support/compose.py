@@ -47,6 +47,8 @@ class Stack:
 
     def up(self):
         for name, service in SERVICES.items():
+            if "profiles" in service:
+                continue
             for needed in service.get("depends_on", {}):
                 self.wait_until_healthy(needed)
             self.start(name)

@@ -1,0 +1,1 @@
+"""`ebbwatch deliver`: posts the trigger topic to an HTTP endpoint."""
