@@ -1,6 +1,6 @@
 """Days on which a steady flow of events all but stopped. The feed's silence is not the subscribers'."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from statistics import median
 from typing import NamedTuple
 
@@ -8,10 +8,22 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ebbwatch.models.calendar import date_of
+from ebbwatch.models.events.kinds import IS_ACTIVITY, Kind
 
 STEADY = 100  # events a day
 USUAL_DAYS = 28
 FEWEST_DAYS = 3
+LONGEST_WEEKEND = 3  # days
+
+
+class Flow(NamedTuple):
+    """Events by day. Loads may repeat each other, so the true number lies between two counts.
+
+    A day is judged by its `most`, against the `least` of the days before. So no repeat makes a hole.
+    """
+
+    least: np.ndarray
+    most: np.ndarray
 
 
 class Hole(NamedTuple):
@@ -26,30 +38,47 @@ class Hole(NamedTuple):
         return f"{self.flow} had under a tenth of the usual {self.usual:,} events a day {days}"
 
 
-def find_holes(flows: Mapping[str, np.ndarray], after: int, through: int) -> list[Hole]:
-    """Holes on the days after `after`, oldest first. Each flow is a count of events, indexed by day.
+def flows_by_kind(least: np.ndarray, most: np.ndarray) -> dict[str, Flow]:
+    """Names the rows of two tables of counts by kind and day."""
+    names = {kind: "usage" if kind is Kind.OTHER else kind.name.lower() for kind in Kind if IS_ACTIVITY[kind]}
+    return {name: Flow(least[kind], most[kind]) for kind, name in names.items()}
+
+
+def find_holes(flows: Mapping[str, Flow], after: int, through: int) -> list[Hole]:
+    """Holes on the days after `after`, oldest first.
 
     A day's usual volume is the median of the 28 days before it, or of as many as the flow has.
 
-    >>> [str(hole) for hole in find_holes({"sms": np.array([0, 200, 210, 190, 3, 0, 205])}, -1, 6)]
-    ['sms had under a tenth of the usual 200 events a day from 1970-01-05 to 1970-01-06']
+    >>> sms = np.array([0, 200, 210, 190, 3, 0, 1, 0, 205])
+    >>> [str(hole) for hole in find_holes({"sms": Flow(sms, sms)}, -1, 8)]
+    ['sms had under a tenth of the usual 200 events a day from 1970-01-05 to 1970-01-08']
     """
-    return sorted(hole for flow, counts in flows.items() for hole in _holes_of(flow, counts, after, through))
+    holes = (hole for name, flow in flows.items() for hole in _low_spells(name, flow, after, through))
+    return sorted(hole for hole in holes if not _is_weekly(flows[hole.flow], hole))
 
 
-def _holes_of(flow: str, counts: np.ndarray, after: int, through: int) -> list[Hole]:
-    steady = np.flatnonzero(counts[: max(through, 0)] >= STEADY)
+def _low_spells(name: str, flow: Flow, after: int, through: int) -> Iterator[Hole]:
+    steady = np.flatnonzero(flow.least[: max(through, 0)] >= STEADY)
     if len(steady) == 0 or (first := max(after, int(steady[0])) + 1) > through:
-        return []
-    padded = np.concatenate([np.zeros(USUAL_DAYS, int), counts, np.zeros(max(through + 1 - len(counts), 0), int)])
-    days = padded[USUAL_DAYS + first : USUAL_DAYS + through + 1]
-    before = sliding_window_view(padded[first : USUAL_DAYS + through], USUAL_DAYS)
-    holes: list[Hole] = []
+        return
+    days = flow.most[first : through + 1]
+    before = sliding_window_view(np.pad(flow.least, (USUAL_DAYS, 0))[first : USUAL_DAYS + through], USUAL_DAYS)
+    spell_end = 0
     for at in np.flatnonzero(10 * days < before.max(axis=1)).tolist():
-        if holes and first + at <= holes[-1].last_day:
-            continue
-        recent = before[at, before[at].nonzero()[0][0] :].tolist()
+        recent = np.trim_zeros(before[at], "f").tolist() if at >= spell_end else []
         if len(recent) >= FEWEST_DAYS and (usual := median(recent)) >= STEADY and 10 * days[at] < usual:
-            length = int(np.append(10 * days[at:] >= usual, True).argmax())
-            holes.append(Hole(first + at, first + at + length - 1, flow, round(usual)))
-    return holes
+            spell_end = at + int(np.append(10 * days[at:] >= usual, True).argmax())
+            yield Hole(first + at, first + spell_end - 1, name, round(usual))
+
+
+def _is_weekly(flow: Flow, spell: Hole) -> bool:
+    """Whether each of its days is as quiet in other weeks. In a flow's first week, any weekend is taken to be."""
+    start = int(flow.least.nonzero()[0][0])
+    for day in range(spell.first_day, spell.last_day + 1):
+        same_weekdays = flow.least[[each for each in range(day - USUAL_DAYS, spell.first_day, 7) if each >= start]]
+        if len(same_weekdays) == 0:
+            if spell.last_day - spell.first_day >= LONGEST_WEEKEND:
+                return False
+        elif (usual := np.median(same_weekdays)) >= STEADY / 2 and 10 * flow.most[day] < usual:
+            return False
+    return True

@@ -1,85 +1,119 @@
 """How far a service's clock may go, given what its feed has delivered and the time on the wall."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from ebbwatch.models.calendar import LAST_DAY, date_of, day_at
-from ebbwatch.models.clock.holes import USUAL_DAYS, Hole, find_holes
+from ebbwatch.models.calendar import date_of, day_at, last_day_of
+from ebbwatch.models.clock.day_counts import DAYS, WITNESSES, DayCounts
+from ebbwatch.models.clock.holes import USUAL_DAYS, Flow, Hole, find_holes, flows_by_kind
+from ebbwatch.models.clock.outages import Outage
+from ebbwatch.models.clock.regulars import first_month
 from ebbwatch.models.clock.strays import last_real_day
-from ebbwatch.models.clock.tally import WITNESSES, Tally
-from ebbwatch.models.events.kinds import IS_ACTIVITY, Kind
+from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.state.churn import NO_DAY
 
 LONGEST_LEAP = 31
 """A close by hand further than this many days past the last event waits for `release`."""
 
-STRAYS = "stray dates"
+STRAYS, OUTAGES = "stray dates", "silent months"
 
 Released = Mapping[str, int]
-"""By flow, the day through which an operator has accepted its silence."""
+"""By flow, and for strays and outages: the day through which an operator has accepted them."""
 
 
-class Verdict(NamedTuple):
-    day: int  # may be closed
-    held: list[str]  # why no later day may
-    releasable: Released  # what a release would accept
+class Closable(NamedTuple):
+    day: int = NO_DAY  # may be closed
+    wanted: int = NO_DAY  # could be closed if nothing held the clock
+    held: tuple[str, ...] = ()  # why it cannot
+    causes: tuple[str, ...] = ()  # the same, as keys of `Released`
+
+    def held_at(self, day: int, cause: str, reason: str) -> "Closable":
+        return Closable(min(self.day, day), self.wanted, (*self.held, reason), (*self.causes, cause))
+
+    def before(self, outages: Iterable[Outage]) -> "Closable":
+        """No month with an outage may close."""
+        closable = self
+        for outage in outages:
+            if (month_end := last_day_of(outage.month)) <= self.wanted:
+                closable = closable.held_at(month_end - 1, OUTAGES, f"outage: {outage}")
+        return closable
 
 
-class Feed:
-    """The stored tallies of a service's input partitions, by their names."""
+class LoadedVolume:
+    """What all loads have delivered, by kind and day. Each load is given as the counts of its partitions."""
 
-    def __init__(self, partitions: Mapping[str, dict[str, Any]]) -> None:
-        by_kind, self._flows = Tally().counts, {}
-        for name, stored in partitions.items():
-            places, counts = Tally.cells(stored)
-            by_kind.reshape(-1)[places] += counts
-            self._flows[f"partition {name}"] = np.bincount(places % (LAST_DAY + 1), counts).astype(np.int64)
-        self._days = by_kind.sum(axis=0)
-        self._flows |= flows_by_kind(by_kind)
-        self._latest = sorted((second for stored in partitions.values() for second in stored["latest"]), reverse=True)
+    def __init__(self, loads: Iterable[Iterable[DayCounts]] = ()) -> None:
+        self.least, self.most, self.latest = _empty_table(), _empty_table(), Counter[int]()
+        one_load = _empty_table().reshape(-1)
+        for partitions in map(list, loads):
+            places = np.concatenate([each.places for each in partitions])
+            counts = [count for each in partitions for count in each.counts]
+            np.add.at(one_load, places, counts)
+            np.add.at(self.most.reshape(-1), places, counts)
+            np.maximum.at(self.least.reshape(-1), places, one_load[places])
+            one_load[places] = 0
+            self.latest |= Counter(second for each in partitions for second in each.latest)
+
+
+class FeedVolume:
+    """All that a service has been given: by producers, for each input partition, and by loads."""
+
+    def __init__(self, produced: Mapping[str, DayCounts], loaded: LoadedVolume) -> None:
+        live, self._flows = _empty_table(), {}
+        for name, counts in produced.items():
+            kinds, days = np.divmod(counts.places, DAYS)
+            live[kinds, days] += np.array(counts.counts, np.int64)
+            own = np.bincount(days, counts.counts, DAYS).astype(np.int64)
+            # A load may fill a partition's hole. But it sets no usual volume there, since it ends.
+            self._flows[f"partition {name}"] = Flow(own, own + loaded.most[np.unique(kinds)].sum(axis=0))
+        least = live + loaded.least
+        self._days = least.sum(axis=0)
+        self._flows |= flows_by_kind(least, live + loaded.most)
+        latest = [second for counts in produced.values() for second in counts.latest]
+        self._latest = sorted([*latest, *loaded.latest.elements()], reverse=True)
 
     @property
     def has_events(self) -> bool:
         return bool(self._latest)
 
+    @property
+    def first_month(self) -> int:
+        return first_month(self._days)
+
     def events_after(self, day: int) -> int:
         return int(self._days[day + 1 :].sum())
 
-    def closable(self, as_of: int, released: Released, now: float, grace_seconds: float, timezone: str) -> Verdict:
+    def closable(self, as_of: int, released: Released, now: float, grace_seconds: float, timezone: str) -> Closable:
         """The last day whose end both the wall clock and the feed have passed by the grace."""
         witnesses = self._witnesses_needed()
         if len(self._latest) < witnesses:
-            return Verdict(NO_DAY, [], {})
+            return Closable()
         reached = self._latest[witnesses - 1]
-        frontier = day = day_at(min(now, reached) - grace_seconds, timezone) - 1
-
-        holes = self.holes(as_of, frontier, released)
-        held, releasable = (
-            [f"hole: {hole}" for hole in holes],
-            dict.fromkeys((hole.flow for hole in holes), frontier),
-        )
-        if holes:
-            day = holes[0].first_day - 1
+        frontier = day_at(min(now, reached) - grace_seconds, timezone) - 1
+        closable = Closable(frontier, frontier)
+        for hole in self._holes(as_of, frontier, released):
+            closable = closable.held_at(hole.first_day - 1, hole.flow, f"hole: {hole}")
         last_real = last_real_day(self._days)
         if day_at(reached, timezone) > last_real >= max(released.get(STRAYS, NO_DAY), as_of):
-            held.append(f"the {self.events_after(last_real):,} events after {date_of(last_real)} look like strays")
-            day, releasable[STRAYS] = min(day, last_real - 1), frontier
-        return Verdict(day, held, releasable)
+            reason = f"the {self.events_after(last_real):,} events after {date_of(last_real)} look like strays"
+            closable = closable.held_at(last_real - 1, STRAYS, reason)
+        return closable
 
-    def holes(self, after: int, through: int, released: Released) -> list[Hole]:
+    def _holes(self, after: int, through: int, released: Released) -> list[Hole]:
         """A released flow starts afresh, so one that has ended for good holds nothing."""
         flows = {
-            flow: counts * (np.arange(len(counts)) > released[flow]) if flow in released else counts
-            for flow, counts in self._flows.items()
+            name: flow._replace(least=flow.least * (np.arange(DAYS) > released[name])) if name in released else flow
+            for name, flow in self._flows.items()
         }
         return find_holes(flows, after, through)
 
-    def objection_to(self, day: int) -> str | None:
+    def objection_to(self, day: int, leap: int = LONGEST_LEAP) -> str | None:
         """Why a close by hand through `day` should wait, if it should."""
         last = last_real_day(self._days)
-        if day - last <= LONGEST_LEAP:
+        if day - last <= leap:
             return None
         return f"the close by hand through {date_of(day)} is {day - last} days past the last event, {date_of(last)}"
 
@@ -89,6 +123,5 @@ class Feed:
         return int(np.clip(np.median(busy_days) // 10, 2, WITNESSES)) if len(busy_days) else 2
 
 
-def flows_by_kind(counts: np.ndarray) -> dict[str, np.ndarray]:
-    """Names the rows of a table of counts by kind and day."""
-    return {"usage" if kind is Kind.OTHER else kind.name.lower(): counts[kind] for kind in Kind if IS_ACTIVITY[kind]}
+def _empty_table() -> np.ndarray:
+    return np.zeros((len(Kind), DAYS), np.int64)

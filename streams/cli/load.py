@@ -20,7 +20,10 @@ app = new_app()
 @app.command()
 @with_settings(KafkaOptions, TopicOptions, InputOptions, Rules)
 def load(
-    settings: Settings, as_of: Annotated[datetime | None, day_option("Then close through this day.")] = None
+    settings: Settings,
+    as_of: Annotated[
+        datetime | None, day_option("Then close the files' services through this day; with no file, both.")
+    ] = None,
 ) -> None:
     """Send files to the input topics. No day closes meanwhile, and giving a file again changes nothing."""
     if not (settings.rentals or settings.usage or as_of or settings.partitions):
@@ -28,5 +31,7 @@ def load(
     day = checked_as_of(as_of)
 
     from ebbwatch.streams.commands.load import load_files
+    from ebbwatch.streams.memory import reuse_buffers
 
+    reuse_buffers()
     typer.echo("\n".join(asyncio.run(load_files(settings, day))))

@@ -3,16 +3,17 @@
 import asyncio
 import os
 import tempfile
-import time
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import polars as pl
 
-from ebbwatch.models.calendar import date_of, day_at
-from ebbwatch.models.errors import InputError
+from ebbwatch.models.calendar import LAST_DAY, date_of
+from ebbwatch.models.clock.requests import ClockRequest, CloseByHand
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.progress_bar import progress_bar
 from ebbwatch.streams.inputs import Reader, open_inputs
 from ebbwatch.streams.kafka.admin import batch_limits
@@ -20,12 +21,14 @@ from ebbwatch.streams.kafka.batch_writer import Batch
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.dead_letters import rejected_row_batches
-from ebbwatch.streams.store.loading import Sender, clock_held, requests_for
+from ebbwatch.streams.store.load_history import new_load
+from ebbwatch.streams.store.loading import Sender, day_to_close, requests_for, shown_names
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
 from ebbwatch.streams.store.progress import as_of_day
-from ebbwatch.streams.store.records import ClockRequest
+from ebbwatch.streams.store.records import PastLoad
 
 
 async def load_files(settings: Settings, as_of: int | None) -> list[str]:
@@ -34,42 +37,69 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
         if namespace.has_rules:
             namespace.require_rules(settings, Rules.model_fields)
         timezone = namespace.rules.timezone if namespace.has_rules else settings.timezone
-        close, closing = _close_request(namespace, as_of, timezone)
+        day = day_to_close(as_of, timezone)
         if not (settings.rentals or settings.usage):
+            close, closing = _close_request(namespace, list(Service), day, as_of)
             await namespace.control.put(close)
             return closing or [f"Namespace {namespace.name} has its topics."]
         with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
             rejected = Path(scratch, "rejected.csv")
             with open_inputs(settings, timezone, rejected) as readers:
-                for reader in readers.values():
-                    await asyncio.to_thread(reader.verify)
-                paths = [os.path.abspath(str(path)) for path in (*settings.rentals, *settings.usage)]
-                async with clock_held(namespace, paths, close):
-                    sent = [await _send(namespace, service, reader) for service, reader in readers.items()]
+                checked = {service: await asyncio.to_thread(_check, reader) for service, reader in readers.items()}
+                close, closing = _close_request(namespace, list(readers), day, as_of)
+                inputs = _inputs(settings, sum(each.digest for each in checked.values()))
+                record = PastLoad(shown_names(inputs), {service: each.events for service, each in checked.items()})
+                async with new_load(namespace, inputs, record, close) as load:
+                    sent = [await _send(namespace, service, reader, load) for service, reader in readers.items()]
                     await _send_rejected(namespace, rejected)
-    return [line for lines in sent for line in lines] + closing
+    return [f"Load {load}", *(line for lines in sent for line in lines), *closing]
 
 
-def _close_request(namespace: Namespace, as_of: int | None, timezone: str) -> tuple[Changes, list[str]]:
-    if as_of is None:
+class _Content(NamedTuple):
+    events: int
+    digest: int
+
+
+def _check(reader: Reader) -> _Content:
+    """Read everything once, so that whatever would stop the command does so before any row is sent."""
+    events = digest = 0
+    for chunk in reader.chunks():
+        events += len(chunk.events)
+        digest += int((chunk.events.subscribers.hashes() * chunk.events.records["second"]).sum())
+    return _Content(events, digest)
+
+
+def _inputs(settings: Settings, digest: int) -> list[str]:
+    """What identifies a load, so that only the same one lifts its hold. A pipe is known by its content."""
+    paths = [str(path) for path in (*settings.rentals, *settings.usage)]
+    piped = f"{digest % 2**64:x}/standard input"
+    return [os.path.abspath(path) if _is_stored(path) else piped for path in paths]
+
+
+def _is_stored(path: str) -> bool:
+    return path != "-" and not path.startswith("/dev/") and not Path(path).is_fifo()
+
+
+def _close_request(
+    namespace: Namespace, services: list[Service], day: int | None, as_of: int | None
+) -> tuple[Changes, list[str]]:
+    if day is None:
         return {}, []
-    today = day_at(time.time(), timezone)
-    if as_of > today:
-        raise InputError(f"--as-of {date_of(as_of)} is in the future; a day can close only once it has ended")
-    day = min(as_of, today - 1)
-    lines = [
-        f"Asked the workers to close through {date_of(day)}{'' if day == as_of else ', since today has not ended'}."
-    ]
-    for service in Service:
+    why = "" if day == as_of else ", since today has not ended"
+    lines = [f"Asked the workers to close {' and '.join(services)} through {date_of(day)}{why}."]
+    for service in services:
+        pending = CloseByHand.among(namespace.control.values(folders.requests(service)), LAST_DAY).day
+        if pending not in (NO_DAY, day):
+            lines.append(f"That replaces the close of {service} through {date_of(pending)}, which was still pending.")
         if (closed := as_of_day(namespace, service)) > day:
             lines.append(f"{service} is already closed through {date_of(closed)}, and a clock never goes back.")
-    return requests_for(Service, ClockRequest(close=day)), lines
+    return requests_for(services, ClockRequest(close=day)), lines
 
 
-async def _send(namespace: Namespace, service: Service, reader: Reader) -> list[str]:
+async def _send(namespace: Namespace, service: Service, reader: Reader, load: int) -> list[str]:
     with namespace.client.fork() as client, progress_bar(f"Loading {service}", reader.size) as reached:
         client.patience_seconds = 30
-        sender, events = await Sender.to(namespace, service, client), 0
+        sender, events = await Sender.to(namespace.topics.input(service), client, load), 0
 
         def encoded() -> Iterator[dict[Partition, list[Batch]]]:
             nonlocal events

@@ -17,9 +17,10 @@ def held_because(namespace: Namespace, service: Service) -> list[str]:
 def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     """Over all workers, as last committed. `rejected` is by cause."""
     intakes = namespace.progress.values(folders.intakes(service)).values()
+    loaded = namespace.progress.values(folders.loaded(service)).values()
     shards = namespace.progress.values(folders.shards(service)).values()
     return {
-        "accepted": sum(sum(intake.tally["counts"]) for intake in intakes),
+        "accepted": sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded)),
         "rejected": dict(sum((Counter(intake.rejected) for intake in intakes), Counter())),
         **{
             name: sum(getattr(shard, name) for shard in shards) for name in ("duplicates", "subscribers", "kept_events")

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, cast
 
+from ebbwatch.models.clock.day_counts import DayCounts
+from ebbwatch.models.clock.requests import ClockRequest
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.store import records
 from ebbwatch.streams.store.compacted_table import Folder, Key
@@ -10,7 +12,9 @@ from ebbwatch.streams.store.compacted_table import Folder, Key
 
 MANIFESTS = Folder("manifest", records.Manifest)  # of several that were proposed at once, the first counts
 RULES = Folder("rules", records.FixedRules)  # likewise
-LOADS = Folder("loads", records.RunningLoad)  # by a digest of their paths
+LOADS = Folder("loads", records.RunningLoad)  # those that have not finished, by a digest of their inputs
+PAST_LOADS = Folder("past-loads", records.PastLoad)  # by id
+REGULARS_QUERIES = Folder("regulars", records.RegularsQuery)  # by service
 ERASURES = Folder("erasures", int)  # Unix times, by the hash of a subscriber's id
 RELATIVES = Folder("relatives", bool)  # by name: the namespaces that replays have joined to this one
 WORKER_SETTINGS = Key("workers/settings", dict[str, Any])  # how the last worker to start reads input and learns
@@ -65,9 +69,9 @@ def training_outcome(service: Service) -> Key[records.TrainingOutcome]:
     return training(service).key("outcome", records.TrainingOutcome)
 
 
-def requests(service: Service) -> Folder[records.ClockRequest]:
+def requests(service: Service) -> Folder[ClockRequest]:
     """Each is deleted once it is met."""
-    return Folder(f"requests/{service}", records.ClockRequest)
+    return Folder(f"requests/{service}", ClockRequest)
 
 
 def waves(service: Service) -> Folder[int | str]:
@@ -96,9 +100,18 @@ def intakes(service: Service) -> Folder[records.IntakeProgress]:
     return Folder(f"intakes/{service}", records.IntakeProgress)
 
 
+def loaded(service: Service) -> Folder[DayCounts]:
+    """By a load's id, a space and an input partition."""
+    return Folder(f"loaded/{service}", DayCounts)
+
+
 def shards(service: Service) -> Folder[records.ShardProgress]:
-    """By shard, as are the next two."""
+    """By shard, as are the next three."""
     return Folder(f"shards/{service}", records.ShardProgress)
+
+
+def regulars(service: Service) -> Folder[records.RegularsAnswer]:
+    return Folder(f"regulars/{service}", records.RegularsAnswer)
 
 
 def samples(service: Service) -> Folder[records.ShardSample]:

@@ -2,10 +2,11 @@
 
 import asyncio
 import time
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
-from ebbwatch.models.clock.live import Feed
+from ebbwatch.models.clock.live import FeedVolume, LoadedVolume
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
@@ -27,9 +28,16 @@ async def closing(namespace: Namespace, service: Service, day: int) -> Changes:
     return {folders.close(service): Close(day, [*routed.values()], time.time())}
 
 
-def feed_of(namespace: Namespace, service: Service) -> Feed:
-    intakes = namespace.progress.values(folders.intakes(service))
-    return Feed({name: intake.tally for name, intake in intakes.items()})
+def feed_of(namespace: Namespace, service: Service, loaded: LoadedVolume | None = None) -> FeedVolume:
+    produced = {name: each.produced for name, each in namespace.progress.values(folders.intakes(service)).items()}
+    return FeedVolume(produced, loaded or loaded_volume(namespace, service))
+
+
+def loaded_volume(namespace: Namespace, service: Service) -> LoadedVolume:
+    loads = defaultdict(list)
+    for name, counts in namespace.progress.values(folders.loaded(service)).items():
+        loads[int(name.split()[0])].append(counts)
+    return LoadedVolume(loads.values())
 
 
 def last_broadcast(namespace: Namespace, service: Service) -> int:

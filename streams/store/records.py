@@ -8,6 +8,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from ebbwatch.models.clock.day_counts import DayCounts
+from ebbwatch.models.clock.regulars import Months
 from ebbwatch.models.engine.checkpoint import BroadcastOffset
 from ebbwatch.models.rules import Rules
 
@@ -43,17 +45,28 @@ class Close:
 
 
 @dataclass(frozen=True)
-class ClockRequest:
-    """From a person: close through a day, or release what holds the clock."""
+class RegularsQuery:
+    """Asks the shards to count their silent regulars. Each answers once it has read up to its routed end."""
 
-    close: int | None = None
-    release: bool = False
+    id: str
+    months: Months
+    routed_ends: list[int]  # by shard
+    broadcast_offset: int
 
 
 @dataclass(frozen=True)
 class RunningLoad:
     files: list[str]
     alive: float  # the Unix time of its last heartbeat
+    load: int = 0  # its id. A replay and the simulator hold the clock without one
+
+
+@dataclass(frozen=True)
+class PastLoad:
+    files: list[str]
+    events: dict[str, int]  # by service
+    continues: int = 0  # the interrupted load of the same files, if there was one
+    finished: bool = False
 
 
 @dataclass(frozen=True)
@@ -66,7 +79,7 @@ class TrainingOutcome:
 @dataclass(frozen=True)
 class IntakeProgress:
     offset: int  # the next to read
-    tally: dict[str, Any]  # what `Tally.to_dict` gives
+    produced: Annotated[DayCounts, Field(alias="tally")]  # the events that belong to no load
     rejected: dict[str, int]  # by cause
 
 
@@ -97,12 +110,19 @@ class ShardSample:
 
 
 @dataclass(frozen=True)
+class RegularsAnswer:
+    id: str  # of the query
+    counts: dict[str, list[list[int]]]  # a `RegularCounts`
+
+
+@dataclass(frozen=True)
 class ClockProgress:
     """The clock's last decision."""
 
     held: list[str] = field(default_factory=list)  # why no later day may close
     covers: dict[str, int] = field(default_factory=dict)  # by input partition: the offset that it had seen
     requests: list[str] = field(default_factory=list)  # the names of those that it had seen
+    doubted: str | None = None  # the name of the last request to close that looked mistyped
 
 
 @dataclass(frozen=True)

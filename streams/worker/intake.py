@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbwatch.models.clock.tally import Tally
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.decoding import Decoder
+from ebbwatch.streams.inputs.load_header import load_ids
 from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch
@@ -30,6 +30,7 @@ from ebbwatch.streams.store.records import IntakeProgress
 from ebbwatch.streams.store.resending import not_resent
 from ebbwatch.streams.store.routed import packed, spread
 from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
+from ebbwatch.streams.worker.delivered import Delivered
 from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.task import ReadingTask
 
@@ -56,7 +57,7 @@ class IntakeTask(ReadingTask):
         stored = namespace.progress.get(self._key)
         start = stored.offset if stored else namespace.manifest.starts.get(str(self.partition), 0)
         stream.reader = _InputReader(stream.fetch_client, self.partition, start, self.settings)
-        self._tally = Tally.from_dict(stored.tally) if stored else Tally()
+        self._delivered = Delivered(namespace.progress, self.service, self.partition)
         self._rejected = Counter(stored.rejected if stored else {})
         self._decoder = Decoder(self.service, self.settings, namespace.rules.timezone)
         self._erasures = ErasureFilter(namespace)
@@ -72,7 +73,8 @@ class IntakeTask(ReadingTask):
         """Counts the good events for the clock, and keeps the others as dead letters for the next commit."""
         events, causes = self._decoder.decode(records)
         good = not_resent(self.namespace, self.partition, records.offsets, np.flatnonzero(causes == 0))
-        self._tally.add(events.records if len(good) == len(events) else events.records.take(good))
+        counted = events.records if len(good) == len(events) else events.records.take(good)
+        self._delivered.add(counted, load_ids(records)[good])
         if len(good) < len(events):
             counts = np.bincount(causes).tolist()
             self._rejected.update(
@@ -101,10 +103,10 @@ class IntakeTask(ReadingTask):
         return self._reported_offset == self.stream.position
 
     async def report(self) -> None:
-        """The events are already safe in the routed topic. Dead letters, tally and offset commit together."""
+        """The events are already safe in the routed topic. Dead letters, counts and offset commit together."""
         progress, offset = self.namespace.progress, self.stream.position
-        state = IntakeProgress(offset, self._tally.to_dict(), self._rejected)
-        writes = progress.writes({self._key: state})
+        state = IntakeProgress(offset, self._delivered.produced.counts(), self._rejected)
+        writes = progress.writes(self._delivered.take_loads() | {self._key: state})
         if self._dead_letters:
             writes[self._outlet] = self._dead_letters
         await self.transactions.commit(writes, self.namespace.name, {self.partition: offset})

@@ -23,6 +23,7 @@ from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
 from ebbwatch.streams.worker.broadcast import Broadcast
 from ebbwatch.streams.worker.context import Commit
+from ebbwatch.streams.worker.regulars import RegularsCounter
 from ebbwatch.streams.worker.sampling import Sampler
 from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.table import ProfileTable
@@ -48,6 +49,7 @@ class ShardTask(ReadingTask):
         stream.cleanup.callback(self._table.drop, number, self.state)
         self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
         stream.reader = Reader(stream.fetch_client, self.partition, self._checkpoint.offset, _FETCH_BYTES)
+        self.regulars = RegularsCounter(namespace, service, number, self.state.journal)
         self._sampler = Sampler(namespace, service, number, self.state.journal, self.settings)
         self._triggers = TriggerSender(namespace, service, self.partition, self.state.journal, self.settings)
         stream.cleanup.callback(self._triggers.let_go)

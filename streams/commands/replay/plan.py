@@ -1,10 +1,10 @@
 """What a replay is asked to do, and the checks that come before anything is made."""
 
-import time
 from dataclasses import dataclass
 from typing import Any
 
-from ebbwatch.models.calendar import date_of, day_at
+from ebbwatch.models.calendar import LAST_DAY, date_of
+from ebbwatch.models.clock.requests import CloseByHand
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
@@ -13,6 +13,7 @@ from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.kafka.admin import starts_of
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.loading import day_to_close
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
 from ebbwatch.streams.store.records import ClockProgress
@@ -36,10 +37,7 @@ class Plan:
         settings = Settings.model_validate(values | {"namespace": into, "retrain": False})
         for service in Service:
             Decoder(service, settings, settings.timezone)  # refuses a bad mapping
-        today = day_at(time.time(), settings.timezone)
-        if as_of is not None and as_of > today:
-            raise InputError(f"--as-of {date_of(as_of)} is in the future; a day can close only once it has ended")
-        return Plan(source, settings, as_of and min(as_of, today - 1), from_state)
+        return Plan(source, settings, day_to_close(as_of, settings.timezone), from_state)
 
     @property
     def asked(self) -> dict[str, Any]:
@@ -57,8 +55,8 @@ class Plan:
             return self.as_of
         seen = self.source.progress.get(folders.CLOCKS[service], ClockProgress()).requests
         requests = self.source.control.values(folders.requests(service))
-        unseen = (request.close or NO_DAY for name, request in requests.items() if name not in seen)
-        return max([as_of_day(self.source, service), *unseen])
+        close = CloseByHand.among(requests, LAST_DAY)
+        return max(as_of_day(self.source, service), NO_DAY if close.name in seen else close.day)
 
     def require_usable_state(self) -> None:
         source, theirs, ours = self.source, _shaping_of(self.source), self.asked

@@ -1,4 +1,4 @@
-"""`--from-state`: starts the target from the source's shards and tallies, in place of its input."""
+"""`--from-state`: starts the target from the source's shards and day counts, in place of its input."""
 
 import copy
 
@@ -34,9 +34,10 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
     transactions = await Transactions.take_over(target.client, f"{target.name}/seeding")
     await source.progress.refresh()
     intakes = {
-        folders.intakes(service)[name]: intake
+        key: value
         for service in Service
-        for name, intake in source.progress.values(folders.intakes(service)).items()
+        for folder in (folders.intakes, folders.loaded)
+        for key, value in source.progress.items(folder(service)).items()
     }
     for service in Service:
         topic = target.topics.changelog(service)

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from ebbwatch.models.calendar import LAST_DAY
-from ebbwatch.models.clock.holes import Hole, find_holes
-from ebbwatch.models.clock.live import flows_by_kind
+from ebbwatch.models.calendar import LAST_DAY, last_closed_month
+from ebbwatch.models.clock.holes import Hole, find_holes, flows_by_kind
+from ebbwatch.models.clock.outages import Outage, find_outages
+from ebbwatch.models.clock.regulars import Months, first_month, regulars_of
 from ebbwatch.models.clock.strays import last_real_day
 from ebbwatch.models.compiled import kernel
 from ebbwatch.models.errors import InputError
@@ -39,8 +40,14 @@ class ServiceInput:
 
     @property
     def holes(self) -> list[Hole]:
-        flows = {f"the {name} feed": counts for name, counts in flows_by_kind(self.counts).items()}
+        flows = {f"the {name} feed": flow for name, flow in flows_by_kind(self.counts, self.counts).items()}
         return [] if self.reader.monthly else find_holes(flows, -1, self.as_of)
+
+    @property
+    def outages(self) -> list[Outage]:
+        start = first_month(self.counts.sum(axis=0))
+        months = Months(start + 1, last_closed_month(self.as_of), start)
+        return find_outages(regulars_of(self.shard, months), months) if months.first <= months.last else []
 
 
 def read_shards(settings: Settings, as_of: int | None, rejected: Path | None = None) -> dict[Service, ServiceInput]:

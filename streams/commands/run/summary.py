@@ -50,6 +50,7 @@ def _left_out(taken: ServiceInput) -> Iterator[str]:
 
 def _holes(taken: ServiceInput) -> Iterator[str]:
     yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes])
+    yield from _first_few([f"Outage: {outage}. Part of the input may be missing." for outage in taken.outages])
     days_with_events = np.flatnonzero(taken.counts[:, : taken.as_of + 1].any(axis=0))
     if len(days_with_events) and taken.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
         yield (

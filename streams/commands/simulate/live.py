@@ -91,7 +91,7 @@ async def feed_namespace(
     """A restart sends only the history of the time that it missed, so nothing doubles and no hole opens."""
     with namespace.client.fork() as client:
         client.patience_seconds = _PATIENCE_SECONDS
-        flows = [_Flow(feed, await Sender.to(namespace, feed.service, client)) for feed in feeds]
+        flows = [_Flow(feed, await Sender.to(namespace.topics.input(feed.service), client)) for feed in feeds]
         now = time.time()
         async with clock_held(namespace, ["the simulated history"], {flow.key: now for flow in flows}):
             for flow in flows:

@@ -53,6 +53,7 @@ _COMMIT_BUCKETS = (0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 _ALERT_TYPES = [*(kind.name.lower() for kind in AlertType), "retracted"]
 _HOLD_WORDS = {
     "load": "the load of",
+    "outage": "outage:",
     "hole": "hole:",
     "strays": "look like strays",
     "distant_close": "the close by hand",

@@ -4,6 +4,10 @@ import signal
 import subprocess
 import sys
 
+from typer.testing import CliRunner
+
+from ebbwatch.streams.cli.main import app
+from ebbwatch.streams.store.loading import Sender
 from tests.support.backfills import LAST_DAY, as_file, calm, rentals
 from tests.support.live import CHECKOUT
 
@@ -45,3 +49,17 @@ def test_old_history_corrects_state_and_a_killed_load_holds_the_clock_until_run_
     assert "vod:ana:churned:2023-03:0" in [alert["retracts"] for alert in exported.lines("churn-alerts")]
     assert live.status("vod")["held"] == []
     assert live.read("retention-triggers") == []
+
+
+def test_a_load_from_standard_input_lifts_only_the_hold_of_the_same_rows(memory_live, monkeypatch):
+    def load(subscriber):
+        words = ["load", "--usage", "-", *memory_live.place]
+        return CliRunner().invoke(app, words, input=f"subscriber_id,time\n{subscriber},2024-01-05\n").exit_code
+
+    with monkeypatch.context() as broken:
+        broken.setattr(Sender, "encode", None)
+        assert load("ana") != 0
+    assert load("bo") == 0
+    assert "the load of standard input has not finished" in memory_live.status("prepaid")["held"][0]
+    assert load("ana") == 0
+    assert memory_live.status("prepaid")["held"] == []

@@ -8,7 +8,7 @@ from datetime import date, datetime, timedelta
 import pytest
 
 from tests.support import reference
-from tests.support.live import EBBWATCH, alerts_that_hold, eventually
+from tests.support.live import EBBWATCH, alerts_that_hold, ebbwatch, eventually
 
 
 def traffic(first, last, kind="call", **changes):
@@ -157,3 +157,63 @@ def test_an_open_upstream_transaction_holds_the_clock_and_an_aborted_one_counts_
     slow.commit_transaction()
     eventually(lambda: clock(live) == ("2024-09-02", ""))
     assert live.status("prepaid")["subscribers"] == 60
+
+
+def monthly_file(path, months, subscribers=range(80)):
+    rows = (f"s{n},2024-{month:02d}-{day}" for month in months for n in subscribers for day in (10, 28))
+    path.write_text("\n".join(["subscriber_id,time", *rows]))
+    return path
+
+
+def test_a_month_that_lacks_half_the_base_waits_for_the_rest_or_for_release_even_if_closed_by_hand(
+    memory_live, tmp_path
+):
+    live = memory_live
+
+    def load(months, subscribers=range(80), as_of=()):
+        return live.command("load", "--usage", monthly_file(tmp_path / "usage.csv", months, subscribers), *as_of)
+
+    started(live, partitions=2)
+    live.command("load", "--rentals", monthly_file(tmp_path / "rentals.csv", range(5, 10)), "--as-of", "2024-09-30")
+    load(range(5, 10))
+    assert "close prepaid through 2024-10-31" in load([10], range(40), ("--as-of", "2024-10-31"))
+    outage = "outage: 50% of regular subscribers were silent in 2024-10, against the usual 0%"
+    assert clock(live) == ("2024-10-30", outage)
+    assert live.caught_up("vod")["as_of"] == "2024-09-30"
+    load([10], range(40, 80))
+    assert clock(live) == ("2024-10-31", "")
+
+    load([12])  # November is lost, and the feed moves the clock by itself
+    assert clock(live)[0] == "2024-11-29"
+    assert live.read("churn-alerts") == []
+    assert "released: outage: 100% of" in live.command("release")
+    assert clock(live) == ("2024-12-26", "")
+
+
+def test_a_pending_close_is_replaced_or_withdrawn_and_never_made_by_a_feed_that_only_comes_near(memory_live):
+    live = memory_live
+    started(live, traffic("2024-08-30", "2024-08-31"))
+    live.command("load", "--as-of", "2024-12-31")
+    assert "replaces the close of prepaid through 2024-12-31" in live.command("load", "--as-of", "2024-10-03")
+    assert "2024-12-31" not in clock(live)[1]
+    live.send("usage", traffic("2024-09-01", "2024-09-05"))
+    assert clock(live)[0] == "2024-09-04"
+    assert live.command("release", "--withdraw") == "prepaid: withdrew the close through 2024-10-03\n"
+    eventually(lambda: clock(live) == ("2024-09-04", ""))
+
+
+def test_history_that_is_loaded_eleven_times_and_then_a_live_topic_hold_nothing(memory_live, tmp_path):
+    live = memory_live
+    (history := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, traffic("2024-08-20", "2024-08-31"))))
+    place = ("--partitions", 1, "--usage-topic", live.topic("billing"))
+    for _ in range(11):
+        live.command("load", "--usage", history, *place)
+    live.send("billing", traffic("2024-09-01", "2024-09-05"))
+    live.worker("--no-retrain", *place)
+    assert clock(live) == ("2024-09-04", "")
+
+
+def test_a_run_on_files_says_that_a_month_lacks_half_the_base(tmp_path):
+    whole, half = monthly_file(tmp_path / "a.csv", range(5, 10)), monthly_file(tmp_path / "b.csv", [10], range(40))
+    run = ("run", "--usage", whole, "--usage", half, "--as-of", "2024-10-31", "--no-risk", "--out", tmp_path / "out")
+    assert "Outage: 50% of regular subscribers were silent in 2024-10" in ebbwatch(*run)

@@ -3,20 +3,18 @@ from types import SimpleNamespace
 
 import numpy as np
 
-from ebbwatch.models.clock.live import Feed
-from ebbwatch.models.clock.tally import Tally
+from ebbwatch.models.clock.day_counts import DayCounts
+from ebbwatch.models.clock.live import FeedVolume, LoadedVolume
 from ebbwatch.streams.serving.web.metrics import METRICS, kind_of_hold
 from ebbwatch.streams.store.loading import unfinished_loads
+from ebbwatch.streams.store.records import RunningLoad
 
 MANUAL = Path(__file__).parents[4] / "docs" / "operations.md"
 
 
 def feed_with(counts_by_day):
-    tally = Tally()
-    for day, count in counts_by_day.items():
-        tally.counts[0, day] = count
-    tally.latest = np.full(10, max(counts_by_day) * 86_400 + 80_000)
-    return Feed({"rentals[0]": tally.to_dict()})
+    steps, latest = np.diff([0, *counts_by_day]).tolist(), [max(counts_by_day) * 86_400 + 80_000] * 10
+    return FeedVolume({"rentals[0]": DayCounts(steps, [*counts_by_day.values()], latest)}, LoadedVolume())
 
 
 def kinds_of_hold(feed):
@@ -25,7 +23,7 @@ def kinds_of_hold(feed):
 
 def test_the_clocks_own_words_are_told_apart():
     steady = dict.fromkeys(range(19_000, 19_060), 1000)
-    board = SimpleNamespace(values=lambda folder: {"a": {"files": ["hole: x.csv"]}})
+    board = SimpleNamespace(values=lambda folder: {"a": RunningLoad(["hole: x.csv"], 0)})
 
     assert kinds_of_hold(feed_with(steady | {19_040: 0})) == {"hole"}
     assert "strays" in kinds_of_hold(feed_with(steady | {19_500: 12}))
