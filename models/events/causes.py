@@ -38,6 +38,8 @@ class Cause(IntEnum):
     NOT_AVRO = 21
     UNKNOWN_SCHEMA = 22
     UNREADABLE_BATCH = 23
+    NO_KIND = 24
+    NO_ROW_ID = 25
 
     @property
     def message(self) -> str:
@@ -69,4 +71,6 @@ _MESSAGES = {
     Cause.NOT_AVRO: "the record does not match its Avro schema",
     Cause.UNKNOWN_SCHEMA: "the schema registry has no readable schema with the id of this record",
     Cause.UNREADABLE_BATCH: "the record batch inflates past 32 MiB, or cannot be inflated",
+    Cause.NO_KIND: "an amount without kind or quantity may be a recharge or usage: set the source's kind",
+    Cause.NO_ROW_ID: "an update or delete has no event_id to say which event it changes",
 }

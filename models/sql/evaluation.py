@@ -16,6 +16,7 @@ from sqlglot import exp
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.sql import values
+from ebbwatch.models.sql.decimals import decimals
 from ebbwatch.models.sql.syntax import column_name, function_name, not_of_one_record, operands, polars_function
 from ebbwatch.models.sql.values import Column, Dialect, as_series, as_text, dtype_of
 
@@ -93,8 +94,11 @@ class Evaluation:
             return self._converted(
                 self.value(text, live), lambda times: as_text(times).str.to_datetime(form.name, strict=False), live
             )
+        if function_name(node) == "CONNECT_DECIMAL":
+            encoded, scale = (self.value(part, live) for part in node.iter_expressions())
+            return self._converted(encoded, lambda cells: decimals(cells, as_series(scale)), live)
         arguments = [self._argument(node, operand, live).alias(f"_{at}") for at, operand in enumerate(operands(node))]
-        result, failed = _call(polars_function(node), pl.select(arguments))
+        result, failed = _call(polars_function(node), values.side_by_side(arguments))
         if len(result) != len(failed):
             raise not_of_one_record(node)
         self.failed |= failed & live

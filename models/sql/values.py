@@ -1,6 +1,6 @@
 """A column as text, numbers, truth values or times. A value that cannot be converted becomes null."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -87,6 +87,11 @@ def as_dates(column: Column, dialect: Dialect) -> pl.Series:
 def as_lists(column: Column) -> pl.Series:
     values = as_series(column)
     return values if values.dtype == pl.List else as_text(values).str.split("|")
+
+
+def side_by_side(columns: Iterable[pl.Series]) -> pl.DataFrame:
+    """A column of one row is a constant, and is repeated."""
+    return pl.select(pl.lit(column).first() if len(column) == 1 else column for column in columns)
 
 
 def dtype_of(column: Column) -> pl.DataType:

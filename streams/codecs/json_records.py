@@ -4,7 +4,7 @@ Each record is scanned inside its own bounds and against the whole grammar of RF
 can be read as its neighbour and a bad one costs no more than a good one.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -51,6 +51,7 @@ _KEY = np.dtype(
 )
 """A node in the tree of wanted keys. Node 0 is the record itself."""
 
+VERBATIM = ("attributes",)
 REGISTRY_PREFIX = 5  # a zero byte and a schema id
 _OBJECT, _ARRAY = ord("{"), ord("[")  # each closes with its own code plus two
 
@@ -58,6 +59,31 @@ _OBJECT, _ARRAY = ord("{"), ord("[")  # each closes with its own code plus two
 class Scanned(NamedTuple):
     columns: dict[str, Text]
     causes: np.ndarray  # not 0 where the record cannot be read
+
+
+def merged(whole: Scanned, parts: Sequence[tuple[np.ndarray, Scanned]]) -> Scanned:
+    """`whole`, with each part in place of its rows."""
+    causes = whole.causes.copy()
+    for rows, part in parts:
+        causes[rows] = part.causes
+    columns = {
+        name: overlaid(column, [(rows, part.columns[name]) for rows, part in parts])
+        for name, column in whole.columns.items()
+    }
+    return Scanned(columns, causes)
+
+
+def overlaid(column: Text, parts: Sequence[tuple[np.ndarray, Text]]) -> Text:
+    """`column`, with each part in place of its rows."""
+    if not parts or len(parts[0][0]) == len(column):
+        return parts[0][1] if parts else column
+    pieces, sizes = [column.joined()], column.sizes()
+    starts = sizes.cumsum() - sizes
+    for rows, text in parts:
+        sizes[rows] = text.sizes()
+        starts[rows] = sum(map(len, pieces)) + text.sizes().cumsum() - text.sizes()
+        pieces.append(text.joined())
+    return Text(np.concatenate(pieces), starts, starts + sizes)
 
 
 def scan(values: Text, service: Service, names: Mapping[str, str] | None = None) -> Scanned:
@@ -70,7 +96,7 @@ def scan(values: Text, service: Service, names: Mapping[str, str] | None = None)
     return scan_keys(values, {field: (names or {}).get(field, field) for field in FIELDS[service]})
 
 
-def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] = ("attributes",)) -> Scanned:
+def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] = VERBATIM) -> Scanned:
     """A column for each name in `keys`, from the key given there; dots lead into nested objects.
 
     A list comes out joined by "|", null as an empty string, and an object as "{". The columns named in

@@ -98,6 +98,25 @@ def _character(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
 
 
 @inlined
+def _is_character(point: int) -> bool:
+    return 0 <= point <= 0x10FFFF and not 0xD800 <= point < 0xE000
+
+
+@inlined
+def is_utf8(data: np.ndarray, at: int, end: int) -> bool:
+    while at < end:
+        if word_at(data, at, end) & _HIGHS == 0:
+            at += 8
+        elif load_byte(data, at) < 128:
+            at += 1
+        else:
+            point, at = _character(data, at, end)
+            if not _is_character(point):
+                return False
+    return True
+
+
+@inlined
 def _write_utf8(point: int, out: np.ndarray, to: int) -> int:
     more = (point >= 0x80) + (point >= 0x800) + (point >= 0x10000)
     out[to] = (point >> 6 * more) | ((0xFF80 >> more) & 0xFF if more else 0)
@@ -128,6 +147,6 @@ def read_string(data: np.ndarray, at: int, end: int, out: np.ndarray, to: int) -
         if load_byte(data, at) == QUOTE:
             return at + 1, to
         point, at = _character(data, at, end)
-        if not 0 <= point <= 0x10FFFF or 0xD800 <= point < 0xE000:
+        if not _is_character(point):
             return end + 1, to
         to = _write_utf8(point, out, to)

@@ -66,6 +66,8 @@ def results(sql, columns=None):
         ("word || '-' || m * 1", ["Voice-10", "sms-9", None, "007-1"]),
         ("CONCAT(word, m)", ["Voice10", "sms9", "1", "0071"]),
         ("SUBSTR(word, LENGTH(word) - 1)", ["ce", "ms", None, "07"]),
+        ("RIGHT(word, 1 + 1) || LOWER('X')", ["cex", "msx", None, "07x"]),
+        ("CONNECT_DECIMAL(CASE WHEN m > 1 THEN 'BBo=' ELSE word END, 2)", ["10.50", "10.50", None, FAILS]),
         ("SPLIT_PART(day, '/', 2)", ["03", "01", None, "01"]),
         ("REPLACE(LTRIM(word, '0'), 's', 'z')", ["Voice", "zmz", None, "7"]),
         ("REGEXP_REPLACE(day, '\\D', '', 'g')", ["31032024", "05012024", None, "32012024"]),
