@@ -1,16 +1,19 @@
 """The JSON API. Each method answers one route with plain data."""
 
 import asyncio
+import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from aiohttp.web import Request
 
+from ebbwatch.models.calendar import date_of, day_at
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.serving.lookups.finder import Finder, ProfileQuery, Query, RiskiestQuery
 from ebbwatch.streams.serving.lookups.owners import incarnation
 from ebbwatch.streams.serving.status import status_of
 from ebbwatch.streams.serving.web.access import Refusal
+from ebbwatch.streams.serving.web.attention import problems_of
 from ebbwatch.streams.serving.web.health import Health
 from ebbwatch.streams.serving.web.latest import MOST_ALERTS, LatestAlerts
 from ebbwatch.streams.serving.web.learned import genre_graphs, rules_of, segments_of
@@ -51,9 +54,11 @@ class Api:
         self._require_broker()
         async with self._asking:
             found = await status_of(self._namespace)
-        for service in Service:
-            found["services"][service.value]["rate"] = round(self._health.pulse.rate(service), 1)
-        return found
+        recent, grace_seconds = self._health.pulse.recent, 3600 * self._health.context.settings.grace_hours
+        for name, service in found["services"].items():
+            service["rate"] = round(recent[name].rate, 3)
+        due = date_of(day_at(time.time() - grace_seconds, self._namespace.rules.timezone) - 1)
+        return found | {"problems": problems_of(found, recent, due)}
 
     async def segments(self, request: Request) -> dict[str, Any]:
         return {service.value: segments_of(self._namespace, service) for service in _services(request)}

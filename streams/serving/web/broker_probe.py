@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections import deque
 from contextlib import suppress
 
 from ebbwatch.models.errors import EbbwatchError
@@ -10,6 +9,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.kafka.admin import committed_ends_of
 from ebbwatch.streams.kafka.client import Client
 from ebbwatch.streams.kafka.reader import Reader
+from ebbwatch.streams.serving.web.recent import RecentCounts
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.counts import counts_of
 from ebbwatch.streams.store.namespace import Namespace
@@ -19,7 +19,6 @@ MODELS = ("segments", "genres", "risk")
 
 _BEAT_SECONDS = 1.0
 _LOST_SECONDS = 5.0
-_RATE_BEATS = 6
 
 
 class BrokerProbe:
@@ -29,20 +28,12 @@ class BrokerProbe:
         self._namespace = namespace
         self.lag: dict[Service, int] = {}
         self._heard_at = -_LOST_SECONDS
-        self._counts = {service: deque[tuple[float, int]](maxlen=_RATE_BEATS) for service in Service}
+        self.recent = {service.value: RecentCounts() for service in Service}
         self._posted: dict[tuple[Service, str], tuple[int, float]] = {}  # a model's offset and Unix time
 
     @property
     def broker_is_up(self) -> bool:
         return time.monotonic() - self._heard_at < _LOST_SECONDS
-
-    def rate(self, service: Service) -> float:
-        """Accepted events a second, over all workers and the last few seconds."""
-        counts = self._counts[service]
-        if len(counts) < 2:
-            return 0.0
-        (begun, before), (ended, after) = counts[0], counts[-1]
-        return (after - before) / (ended - begun)
 
     def model_ages(self, service: Service) -> dict[str, float]:
         """Seconds since the leader posted each model that is in use."""
@@ -61,7 +52,8 @@ class BrokerProbe:
     async def _beat(self, client: Client) -> None:
         namespace = self._namespace
         for service in Service:
-            self._counts[service].append((time.monotonic(), counts_of(namespace, service)["accepted"]))
+            counts = counts_of(namespace, service)
+            self.recent[service].note(time.monotonic(), counts["accepted"], counts["rejected"])
         for service in Service:
             topics = await client.partitions_of(namespace.input_topics(service))
             ends = await committed_ends_of(client, [each for found in topics.values() for each in found])

@@ -23,6 +23,12 @@ class _Sent(NamedTuple):
     hashed: int  # the subscriber's id
     value: bytes
 
+    def shown(self) -> dict[str, Any]:
+        """An alert's id ends in its type, month and revision."""
+        alert = orjson.loads(self.value)
+        retracted_type = alert["retracts"] and alert["retracts"].rsplit(":", 3)[1]
+        return alert | {"sent_at": self.milliseconds / 1000, "retracted_type": retracted_type}
+
 
 class LatestAlerts:
     """Reads only when asked, and only the partitions that have grown since."""
@@ -38,7 +44,7 @@ class LatestAlerts:
                 await self._catch_up(client)
         newest = sorted(chain.from_iterable(self._tails.values()), reverse=True)
         allowed = (each for each in newest if each.milliseconds // 1000 > erased_at(self._namespace, each.hashed))
-        return [orjson.loads(sent.value) | {"sent_at": sent.milliseconds / 1000} for sent in islice(allowed, count)]
+        return [sent.shown() for sent in islice(allowed, count)]
 
     async def _catch_up(self, client: Client) -> None:
         topic = self._namespace.topics.named("churn-alerts")
