@@ -13,6 +13,11 @@ class InputError(EbbwatchError):
     exit_status = 2
 
 
+class DamagedState(EbbwatchError):
+    def __init__(self, why: str) -> None:
+        super().__init__(f"stored state is damaged: {why}")
+
+
 class NotEnoughData(EbbwatchError):
     """The data cannot support a model; the message says why in plain words."""
 

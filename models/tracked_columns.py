@@ -3,8 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.arrays import grown
-
-_NO_ROWS = np.zeros(0, np.uint8)
+from ebbwatch.models.stored import Arrays
 
 
 class TrackedColumns:
@@ -36,14 +35,14 @@ class TrackedColumns:
     def keep(self, stays: np.ndarray) -> None:
         self._records, self._count, self._changed = self.records.compress(stays), int(stays.sum()), []
 
-    def take_changes(self) -> list[np.ndarray]:
-        """Two arrays for `apply`: the rows changed since the last call, and their records."""
+    def take_changes(self) -> dict[str, np.ndarray]:
+        """For `apply`: the rows changed since the last call, and their records."""
         if not self._changed:
-            return [_NO_ROWS, _NO_ROWS]
-        rows = np.concatenate(self._changed, dtype="<i4")
+            return {}
+        rows = np.concatenate(self._changed, dtype=np.int32)
         self._changed = []
-        rows = np.arange(self._count, dtype="<i4") if len(rows) > self._count else rows
-        return [rows, self._records.take(rows)]
+        rows = np.arange(self._count, dtype=np.int32) if len(rows) > self._count else rows
+        return {"rows": rows, "records": self._records.take(rows)}
 
-    def apply(self, rows: np.ndarray, records: np.ndarray) -> None:
-        self._records.put(rows.view("<i4"), records.view(self._records.dtype))
+    def apply(self, changes: Arrays) -> None:
+        self._records.put(changes.read("rows", np.int32), changes.read("records", self._records.dtype))

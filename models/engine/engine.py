@@ -37,7 +37,7 @@ class Engine:
         self.scores = Scores(shard)
         self.erasures = Erasures()
         self.triggers: TriggerBook | None = None
-        self.marks = {"places": TrackedColumns(PLACE), "scores": self.scores.marks}
+        self.tracked = {"places": TrackedColumns(PLACE), "scores": self.scores.tracked}
         self.counters = {"numbered": 0}  # of outputs whose id holds a running number
         self.steps: list[Step] | None = None  # since the last store; None while only a whole snapshot will do
         self._unscored = np.zeros(0, bool)
@@ -49,7 +49,7 @@ class Engine:
         """Only an engine that is stored has triggers, since a cool-down must outlive its process."""
         if self.triggers is None:
             self.triggers = TriggerBook(self)
-            self.marks |= self.triggers.marks
+            self.tracked |= self.triggers.marks
             self.cover_new_rows()
         return self.triggers
 
@@ -125,8 +125,8 @@ class Engine:
             if self.triggers:
                 self.triggers.erase(rows)
             stays = self.shard.erase(rows)
-            for marks in self.marks.values():
-                marks.keep(stays)
+            for columns in self.tracked.values():
+                columns.keep(stays)
             self._mirrored = self._mirrored[: len(stays)][stays]
             self._unscored, self.steps = self._unscored[: len(stays)][stays], None
             if self.triggers:
@@ -150,7 +150,7 @@ class Engine:
         self._mirrored[: len(self.shard)] = False
 
     def segments(self, rows: np.ndarray | None = None) -> np.ndarray:
-        places = self.marks["places"].records["segment"]
+        places = self.tracked["places"].records["segment"]
         return (places if rows is None else places[rows]) + np.int16(NO_SEGMENT)
 
     def _place(self, rows: np.ndarray, old: SegmentModel | None, cause: str) -> Moves | None:
@@ -175,7 +175,7 @@ class Engine:
             return None
         number, new = self._take_numbers(len(moved)), self.segment_model
         moves = Moves(rows[moved], before[moved], segments[moved], days[moved], cause, number)
-        self.marks["places"].set(moves.rows, segment=moves.after - NO_SEGMENT)
+        self.tracked["places"].set(moves.rows, segment=moves.after - NO_SEGMENT)
         for part in outputs.slices(len(moved)):
             self._outputs.segment_changes.append(outputs.segment_changes(self.shard, moves.take(part), old or new, new))
         return moves
@@ -199,8 +199,8 @@ class Engine:
 
     def cover_new_rows(self) -> None:
         self._unscored, self._mirrored = (grown(flags, len(self.shard)) for flags in (self._unscored, self._mirrored))
-        for marks in self.marks.values():
-            marks.cover(len(self.shard))
+        for columns in self.tracked.values():
+            columns.cover(len(self.shard))
         if self.triggers:
             self.triggers.cover(len(self.shard))
 

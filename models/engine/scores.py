@@ -23,24 +23,24 @@ REARM = 0.6
 class Scores:
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self.marks = TrackedColumns(SCORE)
+        self.tracked = TrackedColumns(SCORE)
         self.model: RiskModel | None = None
 
     def risk(self, rows: np.ndarray) -> np.ndarray:
-        records = self.marks.records.take(rows)
+        records = self.tracked.records.take(rows)
         return np.where(records["scored"], records["risk"].astype(np.float64).round(6), np.nan)
 
     def refresh(self, rows: np.ndarray) -> np.ndarray:
         """Score these subscribers again. Returns those who crossed the threshold."""
         shard, model = self._shard, self.model
         if model is None or len(rows) == 0:
-            self.marks.set(rows[self.marks.records["scored"][rows]], scored=False)
+            self.tracked.set(rows[self.tracked.records["scored"][rows]], scored=False)
             return rows[:0]
         histories = (shard.history(block) for block in shard.blocks(rows))
         risk = np.concatenate([model.score(history, shard.rules, shard.as_of) for history in histories])
-        was_high = self.marks.records["high"][rows]
+        was_high = self.tracked.records["high"][rows]
         high = risk >= np.where(was_high, REARM * model.high_risk, model.high_risk)
-        self.marks.set(rows, risk=np.nan_to_num(risk), as_of=shard.as_of, scored=~np.isnan(risk), high=high)
+        self.tracked.set(rows, risk=np.nan_to_num(risk), as_of=shard.as_of, scored=~np.isnan(risk), high=high)
         return rows[high & ~was_high]
 
     def explain(self, rows: np.ndarray) -> pl.DataFrame:
@@ -79,7 +79,7 @@ class Scores:
         risk, reasons = model.explain(history, shard.rules, day)
         if (churned := alerts["type"] == AlertType.CHURNED).any():
             # The stored risk will not do if it was made after the month, or has seen an event from after it.
-            in_time = self.marks.records["as_of"][rows] < month_end
+            in_time = self.tracked.records["as_of"][rows] < month_end
             in_time &= np.diff(whole.starts) == np.diff(history.starts)
             risk[churned] = np.where(in_time, self.risk(rows), np.nan)[churned]
             if len(lacking := np.flatnonzero(churned & np.isnan(risk))):

@@ -1,11 +1,17 @@
 """A batch of events, as columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from ebbwatch.models.arrays import as_bytes
+from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY
+from ebbwatch.models.compiled import kernel
+from ebbwatch.models.errors import DamagedState
+from ebbwatch.models.events.kinds import IS_USAGE
 from ebbwatch.models.events.text import Text
+from ebbwatch.models.stored import Arrays
 
 EVENT = np.dtype(
     [
@@ -39,25 +45,30 @@ class Events:
         records["genres"] = (used.cumsum() - 1)[records["genres"]]
         return Events(self.subscribers, records, self.genre_lists.take(used))
 
-    def to_arrays(self) -> list[np.ndarray]:
-        """Five arrays that `from_arrays` reads back."""
-        columns = (self.subscribers, self.genre_lists)
-        return [self.records, *(part for text in columns for part in (_sizes(text), text.joined()))]
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        texts = self.subscribers.to_arrays("subscribers") | self.genre_lists.to_arrays("genre_lists")
+        return {"records": self.records, **texts}
 
     @staticmethod
-    def from_arrays(batches: list[list[Any]]) -> "Events":
+    def from_arrays(batches: Sequence[Arrays]) -> "Events":
         """Join stored batches into one."""
-        records, id_sizes, ids, list_sizes, lists = (np.concatenate(parts) for parts in zip(*batches, strict=True))
-        events = records.view(EVENT)
+        parts = [batch.read("records", EVENT) for batch in batches]
+        records = np.concatenate([as_bytes(part) for part in parts]).view(EVENT)
         at, first_list = 0, 0
-        for batch in batches:
-            count = len(batch[0]) // EVENT.itemsize
-            events["genres"][at : at + count] += first_list
-            at, first_list = at + count, first_list + len(batch[3]) // 2
-        return Events(
-            Text.from_sizes(ids, id_sizes.view("<u2")), events, Text.from_sizes(lists, list_sizes.view("<u2"))
-        )
+        for batch, part in zip(batches, parts, strict=True):
+            records["genres"][at : at + len(part)] += first_list
+            at, first_list = at + len(part), first_list + len(batch.read("genre_lists.sizes", np.uint16))
+        subscribers, genre_lists = (Text.from_arrays(batches, name) for name in ("subscribers", "genre_lists"))
+        if len(subscribers) != len(records) or not _in_range(records, len(genre_lists)):
+            raise DamagedState("a batch of events has values that no event can have")
+        return Events(subscribers, records, genre_lists)
 
 
-def _sizes(text: Text) -> np.ndarray:
-    return text.sizes().astype("<u2")
+@kernel
+def _in_range(records: np.ndarray, genre_lists: int) -> bool:
+    """Kernels index by these fields, and check no bounds."""
+    fine = True
+    for at in range(len(records)):
+        event = records[at]
+        fine &= (0 <= event.genres < genre_lists) & (event.kind < len(IS_USAGE)) & (FIRST_DAY <= event.day <= LAST_DAY)
+    return fine

@@ -1,6 +1,6 @@
 """A column of strings that kernels can read: spans of one byte buffer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,8 @@ import polars as pl
 import pyarrow as pa
 
 from ebbwatch.models.compiled import inlined, kernel, load_byte, load_word, store_word
+from ebbwatch.models.errors import DamagedState
+from ebbwatch.models.stored import Arrays
 
 U64 = np.uint64
 
@@ -54,6 +56,20 @@ class Text:
     @staticmethod
     def from_series(series: pl.Series) -> "Text":
         return Text.from_arrow(series.cast(pl.String).to_arrow())
+
+    @staticmethod
+    def from_arrays(parts: Sequence[Arrays], name: str) -> "Text":
+        """Join what `to_arrays` gave."""
+        sizes = np.concatenate([part.read(f"{name}.sizes", np.uint16) for part in parts])
+        data = np.concatenate([part.read(f"{name}.bytes", np.uint8) for part in parts])
+        offsets = _offsets(sizes)
+        if offsets[-1] != len(data):
+            raise DamagedState(f"the sizes of {name} do not add up")
+        return Text(data, offsets[:-1], offsets[1:])
+
+    def to_arrays(self, name: str) -> dict[str, np.ndarray]:
+        """For storing strings of under 64 KiB."""
+        return {f"{name}.sizes": self.sizes().astype(np.uint16), f"{name}.bytes": self.joined()}
 
     def __len__(self) -> int:
         return len(self.starts)

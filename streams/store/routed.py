@@ -8,9 +8,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ebbwatch.models.arrays import pack, unpack
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.text import Text
+from ebbwatch.models.stored import pack, unpack
+from ebbwatch.models.version_1 import routed_layout
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, one_record
 
@@ -37,7 +38,7 @@ def spread(subscribers: Text, rows: np.ndarray, shards: int) -> Iterator[tuple[i
 def packed(source: str, events: Events, offsets: np.ndarray, limit: int) -> Iterator[Batch]:
     if events.genre_lists.sizes().sum() > min(_FEW_GENRE_BYTES, limit // 2):
         events = events.without_unused_genres()
-    pieces = pack({"source": source}, [offsets.astype("<i8", copy=False), *events.to_arrays()])
+    pieces = pack({"source": source}, {"offsets": offsets, **events.to_arrays()})
     if len(events) == 1 or sum(map(len, pieces)) + _FRAMING_BYTES <= limit:
         yield one_record(None, pieces)
     else:
@@ -49,8 +50,8 @@ def unseen_events(records: Records, seen: dict[str, int]) -> Events:
     """`seen` has the next offset of each input partition, and is moved on."""
     batches, new = [], []
     for start, end in zip(records.values.starts.tolist(), records.values.ends.tolist(), strict=True):
-        meta, (raw_offsets, *arrays) = unpack(records.values.data[start:end])
-        offsets, expected = raw_offsets.view("<i8"), seen.get(meta["source"], 0)
+        meta, arrays = unpack(records.values.data[start:end], routed_layout)
+        offsets, expected = arrays["offsets"], seen.get(meta["source"], 0)
         seen[meta["source"]] = max(expected, int(offsets[-1]) + 1)
         batches.append(arrays)
         new.append(offsets >= expected)

@@ -11,10 +11,11 @@ from itertools import groupby
 
 import numpy as np
 
-from ebbwatch.models.arrays import pack, unpack
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.stored import pack, unpack
 from ebbwatch.models.triggers.records import INHERITED
+from ebbwatch.models.version_1 import ledger_layout
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of, ensure_topics
 from ebbwatch.streams.kafka.batch_writer import one_record
 from ebbwatch.streams.kafka.client import Partition
@@ -74,7 +75,7 @@ class Ledger:
         await ensure_topics(client, self._namespace.topics.trigger_ledger(), partitions=1)
         rows = max(((await batch_limits(client, [topic]))[topic] - _FRAMING_BYTES) // INHERITED.itemsize, 1)
         batches = (
-            one_record(None, pack({"holds": name}, [array[first : first + rows]]))
+            one_record(None, pack({"holds": name}, {"records": array[first : first + rows]}))
             for name, array in arrays.items()
             for first in range(0, len(array), rows)
         )
@@ -83,17 +84,16 @@ class Ledger:
         await self._namespace.control.sync()
 
     def _apply(self, values: list[bytes]) -> None:
-        stored = [(meta["holds"], data) for meta, (data,) in map(unpack, values)]
-        for holds, run in groupby(stored, key=lambda pair: pair[0]):
-            data = np.concatenate([data for _, data in run])
+        stored = [unpack(value, ledger_layout) for value in values]
+        for holds, run in groupby(stored, key=lambda pair: pair[0]["holds"]):
+            dtype = np.dtype(np.uint64) if holds in (_ADD, _REMOVE) else INHERITED
+            data = np.concatenate([arrays.read("records", dtype) for _, arrays in run])
             if holds == _ADD:
-                hashes = data.view("<u8")
-                self.listed = _distinct(np.concatenate([self.listed, hashes[self._owns(hashes)]]))
+                self.listed = _distinct(np.concatenate([self.listed, data[self._owns(data)]]))
             elif holds == _REMOVE:
-                self.listed = _without(self.listed, _distinct(data.view("<u8")))
+                self.listed = _without(self.listed, _distinct(data))
             else:
-                records = data.view(INHERITED)
-                self.heritage[holds] = np.append(self.heritage[holds], records[self._owns(records["hash"])])
+                self.heritage[holds] = np.append(self.heritage[holds], data[self._owns(data["hash"])])
 
 
 def _distinct(hashes: np.ndarray) -> np.ndarray:

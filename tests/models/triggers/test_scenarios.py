@@ -4,13 +4,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ebbwatch.models.arrays import unpack
 from ebbwatch.models.messages import Cancellation, Trigger
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.options import SegmentOptions
+from ebbwatch.models.stored import unpack
 from ebbwatch.models.triggers.records import INHERITED
 from ebbwatch.models.triggers.verdicts import Verdict
+from ebbwatch.models.version_1 import ledger_layout
 from tests.support.campaign import Campaign
 from tests.support.events import events_of
 from tests.support.histories import day, operator_events, operator_model
@@ -167,8 +168,8 @@ def test_an_heir_keeps_the_cool_down_and_cancels_for_subscribers_who_appear_late
 
 def test_an_heir_that_has_seen_the_return_cancels_a_trigger_that_the_first_release_stored():
     heir = leaver().add("a", "2024-05-02", kind="recharge")
-    _, (stored,) = unpack((Path(__file__).parents[2] / "fixtures" / "trigger-ledger-1.bin").read_bytes())
-    heir.book.sent.expect(stored.view(INHERITED))
+    _, stored = unpack((Path(__file__).parents[2] / "fixtures" / "trigger-ledger-1.bin").read_bytes(), ledger_layout)
+    heir.book.sent.expect(stored.read("records", INHERITED))
     heir.book.sent.adopt(heir.engine.erasures)
     assert [each["cancels"] for each in heir.commit().messages] == ["prepaid:a:trigger:1714543200"]
 

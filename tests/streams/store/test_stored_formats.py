@@ -60,7 +60,7 @@ def test_hashes_and_shards_are_those_that_stored_state_was_made_with():
 def test_a_newer_format_is_refused_plainly(monkeypatch):
     with pytest.raises(EbbwatchError, match=r"format version 2, and this release reads up to 1\. Upgrade"):
         assert Entry("orders/vod/closed", 0, b"[2,{}]").value(Close)
-    monkeypatch.setattr("ebbwatch.models.arrays.FORMAT", 0)
+    monkeypatch.setattr("ebbwatch.models.stored.FORMAT", 0)
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
         Changelog(Partition("changelog", 0)).read(records("changelog-vod-1.bin"), None)
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
