@@ -40,7 +40,8 @@ def test_shuffled_history_at_first_start_raises_no_false_alert_and_days_then_clo
     quiet = [
         {"subscriber_id": f"q{number}", "time": f"2024-{month:02d}-15"}
         for number in range(2000)
-        for month in range(1 + number % 3, 8 - number % 4)
+        for month in range(1, 9)
+        if (number + month) % 10 > 2
     ]
     history = quiet + SUMMER
     random.Random(0).shuffle(history)
