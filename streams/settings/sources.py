@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from ebbwatch.models.options import FILE_ONLY
+from ebbwatch.streams.settings.files import FileOptions
 
 TOPIC_PATTERN = r"^[A-Za-z0-9._-]{1,249}$"
 
@@ -15,7 +16,7 @@ def listed(value: Any) -> Any:
     return [value] if isinstance(value, str | Path) else value
 
 
-class Source(BaseModel):
+class Source(FileOptions):
     """One topic, or one set of files. `where` and the values of `set` are SQL."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -44,6 +45,9 @@ class Source(BaseModel):
     def _has_one_origin(self) -> Self:
         if bool(self.topic) == bool(self.files):
             raise ValueError(f"source {self.name} needs either a topic or files")
+        for name in ("encoding", "delimiter", "sheet", "header"):
+            if self.topic and getattr(self, name) != FileOptions.model_fields[name].default:
+                raise ValueError(f"source {self.name} is a topic, and {name} is for files")
         return self
 
 
