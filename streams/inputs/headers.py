@@ -28,6 +28,8 @@ _WORDS = {
     "month": "period yearmonth monthyear yyyymm billingmonth usagemonth billingperiod",
     "year": "",
     "event_id": "rentalid cdrid recordid transactionid txnid",
+    "revision": "",
+    "void": "",
     "price": "amount unitprice charge fee cost value revenue paid amountpaid pricepaid rentalprice",
     "genres": "genre",
     "content_id": "content movieid filmid titleid itemid assetid productid stockcode sku",
@@ -45,6 +47,13 @@ _WORDS = {
 }
 ALIASES = {field: frozenset(words.split()) for field, words in _WORDS.items()}
 
+RARER = {
+    "subscriber_id": {"email", "emailaddress", "customeremail", "src", "caller", "callingparty", "servedmsisdn"},
+    "time": {"dt", "ds", "created", "createddate", "createdon", "paidat"}
+    | {act + suffix for act in ("recharge", "topup", "payment") for suffix in ("date", "time", "timestamp")},
+}
+"""Headers that hold a field only where no usual one does."""
+
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]{0,40}[)\]]\s*$|[\s_](?:eur|usd|gbp|try|tl|utc)$")
 
 
@@ -55,6 +64,22 @@ def plain(header: str) -> str:
     'customerid'
     """
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", header).casefold()))
+
+
+def words_in(header: str) -> list[str]:
+    """
+    >>> words_in("UnitPrice (EUR)"), words_in("is_refund")
+    (['unit', 'price', 'eur'], ['is', 'refund'])
+    """
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header[:200]).lower())
+
+
+def counts_units(header: str) -> bool:
+    return bool({"quantity", "qty", "units", "copies"} & set(words_in(header)))
+
+
+def names_recharges(text: str) -> bool:
+    return bool(re.search(r"recharge|top.?up|refill|denomination", text.lower()))
 
 
 def stem(header: str) -> str:

@@ -5,6 +5,7 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import islice
 from pathlib import Path
 
 from ebbwatch.models.errors import InputError
@@ -13,10 +14,13 @@ from ebbwatch.streams.inputs.ahead import ahead
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.derived_ids import DerivedIds
 from ebbwatch.streams.inputs.event_file import Context, EventFile
-from ebbwatch.streams.inputs.forms.opening import STANDARD_INPUT, open_table
-from ebbwatch.streams.inputs.forms.table import Table
-from ebbwatch.streams.inputs.layout import CARRIED, Names, layout_of
-from ebbwatch.streams.inputs.paths import files_in
+from ebbwatch.streams.inputs.file_sources import FileSources
+from ebbwatch.streams.inputs.layout import CARRIED, Layout
+from ebbwatch.streams.inputs.questions.kinds import OwnKinds, TopUps
+from ebbwatch.streams.inputs.questions.lines import OrderTotals, SharedIds
+from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SplitPeople
+from ebbwatch.streams.inputs.questions.unread import UnreadColumns
+from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.rejects import RejectedFile, Tally
 from ebbwatch.streams.inputs.rendering import Records, render
 from ebbwatch.streams.inputs.totals_file import TotalsFile
@@ -24,17 +28,26 @@ from ebbwatch.streams.settings.inputs import InputOptions
 
 
 class Reader:
-    """Can be read any number of times. The counts and `rejected.csv` take each row once."""
+    """Can be read any number of times. The counts, the `watches` and `rejected.csv` take each row once."""
 
-    def __init__(self, files: list[EventFile], repeats: str | None, rejected: RejectedFile) -> None:
-        self._files, self._repeats, self._rejected_file = files, repeats, rejected
+    def __init__(
+        self, files: list[EventFile], watches: list[Watch], repeats: str | None, rejected: RejectedFile
+    ) -> None:
+        self._files, self._watches, self._repeats, self._rejected_file = files, watches, repeats, rejected
         self._tallies = [Tally() for _ in files]
-        self.size = sum(file.table.size for file in files)
+        self.layouts = [file.layout for file in files]
+        self.size = sum(layout.table.size for layout in self.layouts)
         """What a chunk's `position` reaches."""
 
     @property
     def rows(self) -> int:
+        """All that were read: good, rejected and skipped."""
         return sum(tally.rows for tally in self._tallies)
+
+    @property
+    def skipped(self) -> int:
+        """The rows that a `where` left out."""
+        return sum(tally.skipped for tally in self._tallies)
 
     @property
     def rejected(self) -> Counter[str]:
@@ -43,16 +56,17 @@ class Reader:
     @property
     def monthly(self) -> bool:
         """Whether any file holds monthly totals."""
-        return any(file.layout.monthly for file in self._files)
+        return any(layout.monthly for layout in self.layouts)
 
     @property
     def notes(self) -> list[str]:
-        """Which column was taken for what: one line for all the files that agree."""
+        """How many rows were skipped, and which column was taken for what: one line for all the files that agree."""
         names = defaultdict(list)
-        for file in self._files:
-            names[file.layout.note(file.table.headers)].append(file.table.name)
+        for layout in self.layouts:
+            names[layout.note()].append(layout.table.name)
         others = {note: f" and {len(files) - 1} more" if len(files) > 1 else "" for note, files in names.items()}
-        return [f"{files[0]}{others[note]}: {note}" for note, files in names.items()]
+        skipped = [f"Skipped by where: {self.skipped:,} of {self.rows:,} rows."] if self.skipped else []
+        return [*skipped, *(f"{files[0]}{others[note]}: {note}" for note, files in names.items())]
 
     def chunks(self) -> Iterator[Chunk]:
         """Where no row can repeat another file's, those without an id keep none: it is faster, and counts the same."""
@@ -68,30 +82,45 @@ class Reader:
         """The good rows for the input topic, every one with an id."""
         return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
 
-    def _read(self, ids: DerivedIds | None) -> Iterator[Chunk]:
+    def sample(self) -> Iterator[Chunk]:
+        """The first chunk of each file. It raises the questions that those rows give cause for."""
+        return self._read(DerivedIds("parts"), most_chunks=1)
+
+    def _read(self, ids: DerivedIds | None, most_chunks: int | None = None) -> Iterator[Chunk]:
         before = 0
         for file, tally in zip(self._files, self._tallies, strict=True):
-            table, rows = file.table, 0
+            table = file.layout.table
             if ids:
                 ids.begin(table.name)
-            for chunk in file.chunks(skipped=() if ids else CARRIED):
-                rows += chunk.rows
-                if rows > tally.rows:
-                    tally.add(chunk.rows, chunk.rejects)
-                    self._rejected_file.append(chunk.rejects)
+            for chunk in islice(self._chunks_of(file, tally, skipped=() if ids else CARRIED), most_chunks):
                 if ids:
                     ids.fill(chunk)
                 chunk.position += before
                 yield chunk
-            tally.require_mostly_good(table.name)
+            if failure := tally.failure(file.layout):
+                self._settle()
+                raise failure
             before += table.size
-        if self.rows == self.rejected.total():
-            raise InputError(f"{self._files[0].table.name}: has no rows of data under its header.")
+        self._settle()
+        if self.rows == self.rejected.total() + self.skipped:
+            cause = "where leaves no row" if self.skipped else "has no rows of data under its header"
+            raise InputError(f"{self.layouts[0].table.name}: {cause}.")
 
+    def _chunks_of(self, file: EventFile, tally: Tally, skipped: tuple[str, ...]) -> Iterator[Chunk]:
+        watched, rows = [header for watch in self._watches for header in watch.begin(file.layout)], 0
+        for chunk in file.chunks(skipped, watched):
+            rows += chunk.rows
+            if rows > tally.rows:
+                tally.add(chunk)
+                self._rejected_file.append(chunk.rejects)
+                for watch in self._watches:
+                    watch.see(chunk)
+            yield chunk.good()
 
-def _file(table: Table, service: Service, context: Context) -> EventFile:
-    layout = layout_of(table, service, context.names)
-    return (TotalsFile if layout.monthly else EventFile)(table, layout, context)
+    def _settle(self) -> None:
+        for watch in self._watches:
+            watch.settle()
+        self._watches = []
 
 
 @contextmanager
@@ -102,20 +131,27 @@ def open_inputs(
 
     Rejects go to the file `rejected`. `now` stands in for the wall clock.
     """
-    paths = {Service.VOD: files_in(options.rentals), Service.PREPAID: files_in(options.usage)}
-    if all(STANDARD_INPUT in files for files in paths.values()):
-        raise InputError("standard input can hold rentals or usage, not both.")
-    names = Names(options)
-    context = Context(options, names, timezone, time.time() if now is None else now)
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
-        tables = {
-            service: [open_table(path, options, names.score, Path(scratch)) for path in files]
-            for service, files in paths.items()
-            if files
-        }
-        names.require_used(tables)
-        sink = RejectedFile(rejected)
+        sources = FileSources(options, timezone, Path(scratch))
+        context = Context(sources.names, timezone, time.time() if now is None else now)
+        files = defaultdict(list)
+        for source, layout in sources.layouts():
+            files[layout.service].append((TotalsFile if layout.monthly else EventFile)(layout, source.options, context))
+        every, sink = [file.layout for group in files.values() for file in group], RejectedFile(rejected)
         yield {
-            service: Reader([_file(table, service, context) for table in group], options.files, sink)
-            for service, group in tables.items()
+            service: Reader(group, _watches(service, every, options), options.files, sink)
+            for service, group in files.items()
         }
+
+
+def _watches(service: Service, layouts: list[Layout], options: InputOptions) -> list[Watch]:
+    """In the order in which they ask."""
+    return [
+        OwnKinds(),
+        UnreadColumns([layout.table for layout in layouts]),
+        TopUps([layout for layout in layouts if layout.service is service]),
+        OrderTotals(),
+        SharedIds(),
+        CurrencySigns(),
+        SplitPeople("ids" in options.model_fields_set),
+    ]

@@ -1,5 +1,6 @@
 """Rows that cannot be counted: why, how many, and where they are written."""
 
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,10 @@ import polars as pl
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.streams.codecs.tables import write_csv
+from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.forms.table import Block, Fault, Table
+from ebbwatch.streams.inputs.layout import Layout
+from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column
 from ebbwatch.streams.inputs.spelling.cells import TOTALS_WORD, shown
 from ebbwatch.streams.inputs.totals import MAX_RECHARGES
 
@@ -52,28 +56,37 @@ class Tally:
     """The rows of one file, and its rejects by cause."""
 
     def __init__(self) -> None:
-        self.rows = 0
+        self.rows = self.skipped = self._null_ids = 0
         self.rejected: Counter[str] = Counter()
         self._examples: dict[str, tuple[int, str]] = {}
 
-    def add(self, rows: int, rejects: pl.DataFrame | None) -> None:
-        self.rows += rows
-        if rejects is not None:
-            by_cause = rejects.group_by("cause", maintain_order=True).agg(pl.len(), pl.first("line", "row"))
+    def add(self, chunk: Chunk) -> None:
+        self.rows, self.skipped = self.rows + chunk.rows, self.skipped + chunk.skipped
+        self._null_ids += chunk.null_ids
+        if chunk.rejects is not None:
+            by_cause = chunk.rejects.group_by("cause", maintain_order=True).agg(pl.len(), pl.first("line", "row"))
             for cause, count, line, row in by_cause.iter_rows():
                 self.rejected[cause] += count
                 self._examples.setdefault(cause, (line, row))
 
-    def require_mostly_good(self, name: str) -> None:
-        failures = self.rejected.copy()
-        rows = self.rows - failures.pop(MESSAGES[Fault.TOTALS_ROW], 0)
-        if 2 * failures.total() > rows:
-            [(cause, count)] = failures.most_common(1)
-            line, row = self._examples[cause]
-            raise InputError(
-                f"{name}: {failures.total():,} of {rows:,} rows are rejected. The leading cause, in "
-                f"{count:,}: {cause} (first on line {line}: {shown(row)}). {_REMEDIES.get(cause, '')}".strip()
-            )
+    def failure(self, layout: Layout) -> InputError | None:
+        """If most rows are rejected, the file has been misread. Totals rows and NULL ids are no sign of that."""
+        expected = Counter({MESSAGES[Fault.TOTALS_ROW]: self.rejected[MESSAGES[Fault.TOTALS_ROW]]})
+        expected[MESSAGES[Cause.NO_ID]] = self._null_ids if self._null_ids < self.rows - self.skipped else 0
+        failures, rows = self.rejected - expected, self.rows - self.skipped - expected.total()
+        if 2 * failures.total() <= rows:
+            return None
+        [(cause, count)] = failures.most_common(1)
+        line, row = self._examples[cause]
+        problem = (
+            f"{layout.table.name}: {failures.total():,} of {rows:,} rows are rejected. The leading cause, in "
+            f"{count:,}: {cause} (first on line {line}: {shown(row)})"
+        )
+        times = layout.table.sampled(header := layout.columns["time"])
+        if cause == MESSAGES[Cause.EARLY_TIME] and all(re.fullmatch(r"\d{4,5}", time) for time in times):
+            days = answer("set", f"time=CAST({sql_column(header)} AS DATE)", "it counts days from 1970")
+            return Question(problem, days)
+        return InputError(f"{problem}. {_REMEDIES.get(cause, '')}".strip())
 
 
 class RejectedFile:

@@ -12,8 +12,8 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import read_times
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.event_file import EventFile
-from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, Block, Cells, text_in
-from ebbwatch.streams.inputs.headers import ALIASES, TOTALS, plain, stem
+from ebbwatch.streams.inputs.forms.table import Block, Cells, text_in
+from ebbwatch.streams.inputs.headers import ALIASES, stem
 from ebbwatch.streams.inputs.rejects import rejects_of
 from ebbwatch.streams.inputs.spelling.cells import text_of
 from ebbwatch.streams.inputs.spelling.records import directions
@@ -25,8 +25,6 @@ _MIDNIGHT = r"[T ]00:00(?::00(?:\.0+)?)? ?(?:Z|[-+][\d:]+)$"
 class TotalsFile(EventFile):
     def _chunks_of(self, block: Block, cells: Cells) -> Iterator[Chunk]:
         """A row counts whole or not at all."""
-        for field in cells.keys() & TOTALS:
-            cells[field] = self._numbers.read(cells[field], field, with_units=field not in MONEY_FIELDS)
         if "direction" in cells:
             cells["direction"] = directions(text_in(cells, "direction"))
         days = self._days(text_in(cells, "time"))
@@ -38,13 +36,11 @@ class TotalsFile(EventFile):
             causes = np.zeros_like(of_rows)
             causes[rows[of_events != 0]] = of_events[of_events != 0]
             causes[part] = np.where(of_rows[part], of_rows[part], causes[part])
-            rejects, count, lines = (
-                rejects_of(self.table, block, causes),
-                len(causes[part]),
-                block.lines[rows],
-            )
-            chunk = Chunk(self.layout.service, events, rejects, count, block.position, event_cells, lines)
-            yield chunk.keeping(np.flatnonzero(causes[rows] == 0))
+            chunk = Chunk(self.layout.service, events, causes[rows], event_cells, block.lines[rows], block.position)
+            chunk.skipped = block.skipped if part.start == 0 else 0
+            chunk.rows, chunk.rejects = len(causes[part]) + chunk.skipped, rejects_of(self.layout.table, block, causes)
+            chunk.currencies = [*self._numbers.signs]
+            yield chunk
 
     def _days(self, text: Text) -> np.ndarray:
         """The day that each cell names, or `NO_DAY`. A month names its first; midnight needs no zone."""
@@ -60,12 +56,12 @@ class TotalsFile(EventFile):
 
     def _require_months(self, block: Block, days: np.ndarray) -> None:
         """Totals of days, read as totals of months, would hide each other."""
-        header, given = self.layout.columns["time"], self._context.names.given.get("month", [])
-        if stem(header) in {"month", *ALIASES["month"]} or plain(header) in map(plain, given):
+        header, given = self.layout.columns["time"], "month" in self.layout.given
+        if given or stem(header) in {"month", *ALIASES["month"]}:
             return
         at_an_end = np.isin(days, FIRST_DAY_OF_MONTH) | np.isin(days + 1, FIRST_DAY_OF_MONTH)
         if (inside := (days != NO_DAY) & ~at_an_end).any():
             raise InputError(
-                f"{self.table.place(block.lines[inside.argmax()])}: the columns are totals, but this date is "
+                f"{self.layout.table.place(block.lines[inside.argmax()])}: the columns are totals, but this date is "
                 "in the middle of a month. Sum the rows by month, or name a --column kind=HEADER."
             )

@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field, InstanceOf, field_validator
+from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, field_validator
+
+from ebbwatch.streams.settings.files import FileOptions
+from ebbwatch.streams.settings.files import TableOptions as TableOptions
+from ebbwatch.streams.settings.sources import SourceOptions, listed
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,41 +22,6 @@ class Frame:
 Input = Path | InstanceOf[Frame]
 
 
-class TableOptions(BaseModel):
-    """How any table is spelled, where the file itself cannot say."""
-
-    encoding: str | None = Field(
-        default=None, title="NAME", description="Such as cp1252. Default: UTF-8, or what a byte-order mark says."
-    )
-    delimiter: str | None = Field(
-        default=None,
-        title="CHAR",
-        description="What separates columns: a character, tab or space. Default: detected.",
-    )
-    decimal: Literal["point", "comma"] | None = Field(
-        default=None, description="The decimal mark, where a file's numbers (1,234) do not show it."
-    )
-    sheet: str | None = Field(default=None, title="NAME", description="The sheet to read, in a workbook of several.")
-    header: bool = Field(default=True, description="With --no-header, the columns are column_1, column_2 and so on.")
-
-    @field_validator("encoding")
-    @classmethod
-    def _known_encoding(cls, name: str | None) -> str | None:
-        try:
-            "".encode(name or "utf-8")
-        except LookupError:
-            raise ValueError(f"{name!r} is not a text encoding. Try utf-8, utf-16 or cp1252.") from None
-        return name
-
-    @field_validator("delimiter")
-    @classmethod
-    def _one_character(cls, given: str | None) -> str | None:
-        mark = given and {"tab": "\t", "\\t": "\t", "space": " "}.get(given, given)
-        if mark is not None and (len(mark.encode()) != 1 or mark in '"\r\n'):
-            raise ValueError("give one ASCII character, tab or space")
-        return mark
-
-
 class KindOptions(BaseModel):
     kind: list[str] = Field(
         default_factory=list,
@@ -61,7 +30,7 @@ class KindOptions(BaseModel):
     )
 
 
-class InputOptions(TableOptions, KindOptions):
+class InputOptions(FileOptions, KindOptions, SourceOptions):
     rentals: list[Input] = Field(
         default_factory=list,
         title="FILE",
@@ -72,6 +41,19 @@ class InputOptions(TableOptions, KindOptions):
         title="FILE",
         description="Prepaid usage, as events or monthly totals. Repeatable.",
     )
+    recharges: list[Input] = Field(
+        default_factory=list, title="FILE", description="Prepaid top-ups: every row is a recharge. Repeatable."
+    )
+    where: Annotated[list[str], BeforeValidator(listed)] = Field(
+        default_factory=list,
+        title="EXPR",
+        description="Count only the rows for which this SQL holds, in the files that have its columns. Repeatable.",
+    )
+    set: list[str] = Field(
+        default_factory=list,
+        title="FIELD=EXPR",
+        description="Compute a field with SQL, in the files that have its columns. Repeatable.",
+    )
     column: list[str] = Field(
         default_factory=list,
         title="FIELD=HEADER",
@@ -80,17 +62,15 @@ class InputOptions(TableOptions, KindOptions):
     files: Literal["parts", "overlapping"] | None = Field(
         default=None, description="Whether equal rows without ids in two files are two events (parts) or one."
     )
-    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        default=None, description="How to read 01/02/03, where a file's dates do not show it."
-    )
-    date_language: str | None = Field(
-        default=None, title="CODE", description="The language of month names, such as de. Default: English."
-    )
+    @property
+    def inputs(self) -> list[Input]:
+        """Every file, folder and frame that is given."""
+        return [*self.rentals, *self.usage, *self.recharges, *(path for each in self.source for path in each.files)]
 
-    @field_validator("column", "kind")
+    @field_validator("column", "kind", "set")
     @classmethod
     def _pairs(cls, pairs: list[str]) -> list[str]:
         for pair in pairs:
             if "=" not in pair[1:]:
-                raise ValueError(f"expected two names joined by =, and got {pair!r}")
+                raise ValueError(f"expected two parts joined by =, and got {pair!r}")
         return pairs

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 
@@ -11,10 +11,10 @@ import polars as pl
 
 from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.causes import MAX_NESTING
 from ebbwatch.models.events.kinds import FIELDS, Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, scan
+from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, scan_keys
 from ebbwatch.streams.inputs.forms.lines import lines_of
 from ebbwatch.streams.inputs.forms.stored import Stored, Window, windows
 from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table
@@ -23,8 +23,6 @@ SAMPLE_RECORDS = 1000
 _ARRAY = re.compile(rb"\s*+(?:(?://|#|```).*+\s*+)*+\[\s*(?:\{|\]\s*$)")
 _SPREAD_OBJECTS = re.compile(rb'\s*\{[ \t]*[\r\n]\s*"')
 _LINES = re.compile(rb'(?:[^\r\n]{0,4096}+(?:\r\n|\r|\n)){0,5}?[ \t\r\n]*+\{\s*"[^"\r\n]*"\s*:')
-_SCALAR_FIELDS = ("time", "event_id", "amount", "quantity")  # the scanner takes any text or number for these
-_NO_KEY = "\0"
 
 Records = Iterator[tuple[Window, Text, np.ndarray]]
 
@@ -41,12 +39,17 @@ class JsonTable(Table):
     def __init__(self, stored: Stored, skip: int) -> None:
         self.name, self.size, self._stored, self._skip = stored.name, stored.size, stored, skip
         first = next((text for _, text, _ in self._records() if len(text)), Text.of([]))
-        objects = [_parsed(first[row]) for row in range(min(len(first), SAMPLE_RECORDS))]
+        objects = [dict(_flat(_parsed(first[row]))) for row in range(min(len(first), SAMPLE_RECORDS))]
         keys = (key for record in objects for key in record if key.isprintable())
         self.headers = [key for key in dict.fromkeys(keys) if len(key.encode()) <= MAX_NAME_BYTES]
-        self.sample = [[str(record.get(key) or "") for key in self.headers] for record in objects[:SAMPLE_ROWS]]
+        self.sample = [[_as_cell(record.get(key)) for key in self.headers] for record in objects[:SAMPLE_ROWS]]
         self._texts = {key for record in objects for key, value in record.items() if isinstance(value, str)}
         self._texts -= {key for record in objects for key, value in record.items() if isinstance(value, int | float)}
+
+    def found(self, wanted: Collection[str]) -> list[str]:
+        known = {header.casefold() for header in self.headers}
+        later = [key for key in wanted if key.casefold() not in known and len(key.encode()) <= MAX_NAME_BYTES]
+        return [*self.headers, *(key for key in later if any(map(len, self.survey([key]))))]
 
     def holds_numbers(self, header: str) -> bool:
         return header not in self._texts
@@ -55,21 +58,9 @@ class JsonTable(Table):
         raise NotImplementedError
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
-        service = Service.VOD if {"price", "genres"} & set(columns) else Service.PREPAID
-        keys = {field: columns.get(field, _NO_KEY) for field in FIELDS[service]}
-        others = [field for field in columns if field not in keys]
         for window, records, lines in self._records():
-            found, causes = scan(records, service, keys)
-            texts = {field: found[field] for field in keys if field in columns}
-            for at in range(0, len(others), len(_SCALAR_FIELDS)):
-                stand_ins = dict(zip(_SCALAR_FIELDS, others[at:], strict=False))
-                names = dict.fromkeys(FIELDS[Service.PREPAID], _NO_KEY)
-                found, wrong = scan(records, Service.PREPAID, names | {a: columns[b] for a, b in stand_ins.items()})
-                texts |= {field: found[stand_in] for stand_in, field in stand_ins.items()}
-                if set(stand_ins.values()) & set(NUMBER_FIELDS):
-                    causes[(causes == 0) & (wrong != 0)] = Cause.BAD_QUANTITY
-            cells: Cells = {field: _emptied(text, causes != 0) for field, text in texts.items()}
-            yield Block(cells, lines, causes, partial(_originals, records), window.position)
+            cells, causes = scan_keys(records, columns, verbatim=())
+            yield Block(dict(cells), lines, causes, partial(_originals, records), window.position)
 
 
 class JsonLines(JsonTable):
@@ -102,8 +93,16 @@ def _parsed(record: bytes) -> dict[str, object]:
     return {}
 
 
-def _emptied(text: Text, unread: np.ndarray) -> Text:
-    return Text(text.data, text.starts, np.where(unread, text.starts, text.ends)) if unread.any() else text
+def _flat(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in record.items():
+        if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+def _as_cell(value: object) -> str:
+    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _originals(records: Text, rows: np.ndarray) -> pl.Series:

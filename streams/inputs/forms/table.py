@@ -1,7 +1,7 @@
 """What every form of file looks like to the rest of the reader."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -17,7 +17,7 @@ HeaderScore = Callable[[list[str]], int]
 """How many of a row's cells are headers that the caller knows."""
 
 MONEY_FIELDS = ("price", "amount", "recharge_amount")
-NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "calls", "sms", "data", "recharges")
+NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "units", "duration", "bytes", "calls", "sms", "data", "recharges")
 SAMPLE_ROWS = 100
 
 
@@ -42,6 +42,13 @@ class Block:
     causes: np.ndarray  # not 0 where a row cannot be cut into cells, which then mean nothing
     originals: Callable[[np.ndarray], pl.Series]  # the given rows, as the file has them
     position: int  # bytes of the file read so far
+    skipped: int = 0  # rows among these that a `where` has left out
+
+    def keeping(self, rows: np.ndarray) -> "Block":
+        """The other rows are skipped."""
+        cells = {name: column.take(rows) for name, column in self.cells.items()}
+        skipped, originals = len(self.lines) - len(rows), lambda chosen: self.originals(rows[chosen])
+        return Block(cells, self.lines[rows], self.causes[rows], originals, self.position, skipped)
 
 
 class Table:
@@ -66,6 +73,14 @@ class Table:
                 rows = np.flatnonzero((block.causes == 0) & (text.sizes() > 0))
                 yield pl.DataFrame({"line": block.lines[rows], "text": text.take(rows).to_series()})
 
+    def found(self, wanted: Collection[str]) -> list[str]:
+        """The headers, and any of those `wanted` that only later rows have."""
+        return self.headers
+
+    def is_indirect(self, header: str) -> bool:
+        """Whether the column is a nested field or a folder's name. A plain column of the file comes before it."""
+        return "." in header and not self.is_text
+
     def holds_numbers(self, header: str) -> bool:
         """Whether the file stores the column as numbers, so that 1.234 has one meaning."""
         return False
@@ -77,6 +92,26 @@ class Table:
 
     def place(self, line: int) -> str:
         return f"{self.name}, line {line}"
+
+
+class TableView(Table):
+    """Another table, with more columns."""
+
+    def __init__(self, table: Table, more: list[str]) -> None:
+        self._table, self.name, self.size, self.headers = table, table.name, table.size, [*table.headers, *more]
+        self.open_ended, self.decimal_point, self.is_text = table.open_ended, table.decimal_point, table.is_text
+
+    def found(self, wanted: Collection[str]) -> list[str]:
+        return list(dict.fromkeys([*self.headers, *self._table.found(set(wanted) - set(self.headers))]))
+
+    def is_indirect(self, header: str) -> bool:
+        return self._table.is_indirect(header)
+
+    def holds_numbers(self, header: str) -> bool:
+        return self._table.holds_numbers(header)
+
+    def sampled(self, header: str) -> list[str]:
+        return self._table.sampled(header) if header in self._table.headers else []
 
 
 def text_in(cells: Cells, field: str) -> Text:

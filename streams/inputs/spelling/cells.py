@@ -27,6 +27,11 @@ def bytes_at(text: Text, places: np.ndarray) -> np.ndarray:
     return text.data.take(places, mode="clip") if len(text.data) else np.zeros(len(places), np.uint8)
 
 
+def listed(values: list[str], most: int = 40) -> str:
+    more = f" and {len(values) - most} more" if len(values) > most else ""
+    return (", ".join(map(shown, values[:most])) or "none") + more
+
+
 def shown(value: str) -> str:
     """A user's text, made safe and short for a message."""
     return repr(value if len(value) <= 60 else value[:60] + "…")

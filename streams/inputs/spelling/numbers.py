@@ -9,11 +9,11 @@ from collections.abc import Mapping
 import numpy as np
 import polars as pl
 
-from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.numbers import read_numbers
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.inputs.forms.table import Table
+from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, Table
+from ebbwatch.streams.inputs.questions.question import Question, answer
 from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS, bytes_at, shown, text_of
 from ebbwatch.streams.inputs.spelling.measures import without_units
 
@@ -34,6 +34,8 @@ class Numbers:
         self, mark: str | None = None, table: Table | None = None, columns: Mapping[str, str] | None = None
     ) -> None:
         self._mark, self._table, self._headers = mark, table, list({*(columns or {}).values()})
+        self.signs: dict[tuple[str, str], None] = {}
+        """Each name and currency sign that has been read together."""
         self._in_text = {name for name, header in (columns or {}).items() if table and not table.holds_numbers(header)}
 
     def read(self, cells: Text | np.ndarray, name: str = "", *, with_units: bool = False) -> np.ndarray:
@@ -50,6 +52,9 @@ class Numbers:
             codes, spellings = distinct(cells.take(rows))
             numbers, factors = without_units(spellings.to_series()) if with_units else (spellings.to_series(), 1)
             read = read_numbers(text_of(self._plain(bare(numbers))))
+            if name in MONEY_FIELDS:
+                signs = numbers.filter(np.isfinite(read) & (read != 0)).str.extract(f"({_CURRENCY})").drop_nulls()
+                self.signs |= {(name, sign): None for sign in signs.unique(maintain_order=True)}
             values[rows] = np.multiply(read, np.asarray(factors), out=read, where=np.isfinite(read))[codes]
         return values
 
@@ -93,9 +98,11 @@ class Numbers:
             return "point"
         line, value = examples.get("1,234") or examples.get("1.234") or examples["comma"]
         others = "use both decimal marks" if counts["comma"] else "do not say"
-        raise InputError(
+        raise Question(
             f"{table.place(line)}: {shown(value)} may be thousands or a fraction, and the file's other "
-            f"numbers {others}. Name the decimal mark: --decimal point or --decimal comma."
+            f"numbers {others}",
+            answer("decimal", "point"),
+            answer("decimal", "comma"),
         )
 
 

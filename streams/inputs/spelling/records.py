@@ -17,12 +17,12 @@ from ebbwatch.streams.inputs.spelling.numbers import Numbers
 from ebbwatch.streams.inputs.spelling.times import Times
 
 RECEIVED = re.compile(
-    r"(?i)(?:^|[\W_])(?:in|inc|incoming|inbound|received|terminating|mobile.?terminat\w+|mt|mtc|smsmt|smmt|mtsms)"
-    r"(?:$|[\W_])"
+    r"(?i)^in$|(?:^|[\W_])(?:incoming|inbound|received|terminating|mobile.?terminat\w+|mt|mtc|smmt|mtsms"
+    r"|(?:call|voice|sms|mms)[\W_]?(?:in|mt))(?:$|[\W_])"
 )
 """Finds the words by which a kind or a direction says that the subscriber received it."""
 
-_SENT = re.compile(r"(?i)outgoing|outbound|sent|originating|mobile.?originat\w+|moc?|o")
+SENT = re.compile(r"(?i)outgoing|outbound|sent|originating|mobile.?originat\w+|moc?|o|out")
 _TIME_CAUSES = [Cause.BAD_TIME, Cause.EARLY_TIME, Cause.FUTURE_TIME]
 
 
@@ -99,4 +99,4 @@ def directions(text: Text) -> Text:
 def _direction(word: str) -> str:
     if RECEIVED.fullmatch(word.strip()) or word.lower() == "i":
         return "in"
-    return "out" if _SENT.fullmatch(word.strip()) else word
+    return "out" if SENT.fullmatch(word.strip()) else word

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import SECONDS_A_DAY
-from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.table import Table
+from ebbwatch.streams.inputs.questions.question import Question, answer
 from ebbwatch.streams.inputs.spelling.cells import patched, shown, text_of
 from ebbwatch.streams.inputs.spelling.days import ANY_ORDER, foreign_date, month_of, readings
 from ebbwatch.streams.inputs.spelling.minutes import Minutes
@@ -83,9 +83,8 @@ class Times:
                 day for cells in self._table.survey([self._header]) for day in _parts(cells["text"])["day"].unique()
             }
             text, language = foreign_date(sorted(days)) or found
-            raise InputError(
-                f"{self._table.name}: the month in {shown(text)} is not in English. Give --date-language {language}."
-            )
+            problem = f"{self._table.name}: the month in {shown(text)} is not in English"
+            raise Question(problem, answer("date-language", language))
 
     @cached_property
     def _order(self) -> str:
@@ -118,11 +117,11 @@ class Times:
                     dates[text] = line, found
         return dates
 
-    def _question(self, line: int, problem: str, orders: list[str]) -> InputError:
+    def _question(self, line: int, problem: str, orders: list[str]) -> Question:
         assert self._table
         first = {"dmy": "day", "mdy": "month", "ymd": "year"}
-        options = " or ".join(f"--date-order {order} ({first[order]} first)" for order in orders or ["dmy", "mdy"])
-        return InputError(f"{self._table.place(line)}: {problem}. Give {options}.")
+        answers = (answer("date-order", order, f"{first[order]} first") for order in orders or ["dmy", "mdy"])
+        return Question(f"{self._table.place(line)}: {problem}", *answers)
 
 
 def _parts(cells: pl.Series) -> pl.DataFrame:

@@ -1,0 +1,135 @@
+"""Finds the columns of money and of quantity, whose headers often leave it open what they measure."""
+
+import numpy as np
+
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.columns import Finder
+from ebbwatch.streams.inputs.forms.table import Table
+from ebbwatch.streams.inputs.headers import counts_units, names_recharges, plain, stem, words_in
+from ebbwatch.streams.inputs.questions import words
+from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column
+from ebbwatch.streams.inputs.spelling.cells import shown
+from ebbwatch.streams.inputs.spelling.numbers import Numbers
+
+_MONEY = ("total", "gross", "amount", "amt", "revenue", "sales", "spend", "price", "value", "subtotal", "net", "cost")
+_HUNDREDTHS = {"cents", "cent", "pence", "minor", "kurus", "paise"}
+_QUALIFIERS = _HUNDREDTHS | set(
+    "line item lineitem order invoice grand sale purchase rental transaction txn payment unit per each final billed "  # noqa: SIM905
+    "charged paid selling extended face dollar in usd eur gbp".split()
+)
+_OF_ONE_UNIT = {"unit", "each", "item", "lineitem"}
+_SIDE_COSTS = ("fee", "cost")
+_BILLED = set("billsec billseconds billedseconds billableseconds billedduration billableduration talktime".split())  # noqa: SIM905
+_DURATION = {"duration", "dur", "seconds", "secs", "minutes", "mins"}
+_BYTES = {"bytes", "octets", "kb", "mb", "gb", "volume"}
+_MEASURE_QUALIFIERS = {"call", "data", "session", "total", "used", "usage", "in", "s", "sec", "min", "ms"}
+
+
+def price_columns(finder: Finder) -> dict[str, str]:
+    """A rental's price: one column, or the price of a unit beside a count of units."""
+    if "price" in finder.given:
+        return finder.optional("price")
+    if not finder.among({"price"}) and (found := _money_headers(finder, "price")):
+        return _price_among(finder, found)
+    return _in_whole_units(finder, finder.optional("price"))
+
+
+def _price_among(finder: Finder, found: list[str]) -> dict[str, str]:
+    table, counts = finder.table, [header for header in finder.free if counts_units(header)]
+    each = [header for header in found if _is_of_one_unit(header)]
+    if len(each) == 1 and len(counts) == 1:
+        totals = [header for header in found if header not in each and stem(header) not in _SIDE_COSTS]
+        if not all(_is_product(table, total, each[0], counts[0]) for total in totals):
+            product = answer("set", f"price={sql_column(each[0])} * {sql_column(counts[0])}")
+            problem = f"{table.name}: {shown(totals[0])} is not {shown(each[0])} times {shown(counts[0])}"
+            raise Question(problem, answer("column", f"price={totals[0]}"), product)
+        return _in_whole_units(finder, {"price": each[0]}) | {"units": counts[0]}
+    main = [header for header in found if stem(header) not in _SIDE_COSTS]
+    if len(main) == 1 and main[0] in finder.aliased("price"):
+        found = main
+    if len(found) > 1:
+        raise finder.choice("price", found)
+    return _in_whole_units(finder, {"price": found[0]})
+
+
+def amount_columns(finder: Finder) -> dict[str, str]:
+    """A usage file's `amount`, and its `recharge_amount` if top-ups have a column of their own."""
+    if "amount" in finder.given:
+        return finder.optional("amount")
+    top_ups = finder.given.get("recharge_amount") or [
+        header for header in finder.free if names_recharges(header) and _is_recharge_amount(finder.table, header)
+    ]
+    found = {"recharge_amount": top_ups[0]} if top_ups else {}
+    rarer = [header for header in _money_headers(finder, "amount") if "total" not in words_in(header)]
+    if not finder.candidates("amount") and len(rarer) == 1:
+        return _in_whole_units(finder, found | {"amount": rarer[0]})
+    return _in_whole_units(finder, found | finder.optional("amount"))
+
+
+def quantity_columns(finder: Finder) -> dict[str, str]:
+    """A `duration` measures calls and `bytes` measure data, while a `quantity` measures any kind."""
+    if "quantity" in finder.given or finder.among({"quantity"}):
+        found = finder.optional("quantity")
+        is_duration = "quantity" in found and _measures(found["quantity"], _DURATION)
+        return {"duration": found["quantity"]} if is_duration else found
+    durations = finder.among(_BILLED) or [header for header in finder.free if _measures(header, _DURATION)]
+    durations = [header for header in durations if stem(header) == "duration"] or durations
+    volumes = [header for header in finder.free if _measures(header, _BYTES)]
+    found = {"duration": durations[0]} if durations else {}
+    if len(volumes) == 1 and (durations or stem(volumes[0]) != "volume"):
+        found["bytes"] = volumes[0]
+    others = [header for header in finder.aliased("quantity") if header not in (*durations, *found.values())]
+    if others and any(header in finder.aliased("quantity") for header in found.values()):
+        raise finder.choice("quantity", finder.aliased("quantity"))
+    return found if found and not others else finder.optional("quantity")
+
+
+def _money_headers(finder: Finder, field: str) -> list[str]:
+    """The likeliest to be the row's total come first."""
+    known = finder.aliased(field)
+    found = [header for header in finder.free if header in known or _names_money(header)]
+    found = [header for header in found if _holds_numbers(finder.table, header) or known == [header]]
+    rank = {header: min((_MONEY.index(w) for w in words_in(header) if w in _MONEY), default=99) for header in found}
+    return sorted(found, key=rank.__getitem__)
+
+
+def _names_money(header: str) -> bool:
+    parts = set(words_in(header))
+    return bool(parts & {*_MONEY}) and parts <= {*_MONEY, *_QUALIFIERS}
+
+
+def _is_of_one_unit(header: str) -> bool:
+    parts = set(words_in(header))
+    return plain(header).startswith("unitprice") or bool(parts & _OF_ONE_UNIT and parts & {"price", "cost", "amount"})
+
+
+def _is_recharge_amount(table: Table, header: str) -> bool:
+    rest = [word for word in words_in(header) if not names_recharges(word) and word not in ("top", "up")]
+    return set(rest) <= {*_MONEY, *_QUALIFIERS} and _holds_numbers(table, header) and not header.endswith("s")
+
+
+def _measures(header: str, units: set[str]) -> bool:
+    parts = set(words_in(header))
+    return bool(parts & units) and parts <= units | _MEASURE_QUALIFIERS
+
+
+def _holds_numbers(table: Table, header: str) -> bool:
+    cells = table.sampled(header)
+    return 2 * sum(any(map(str.isdigit, cell)) or words.is_blank(cell) for cell in cells) >= len(cells)
+
+
+def _is_product(table: Table, total: str, each: str, count: str) -> bool:
+    """In the first rows."""
+    columns = [Numbers().read(Text.of(table.sampled(header))) for header in (total, each, count)]
+    with np.errstate(invalid="ignore"):
+        return len({*map(len, columns)}) == 1 and np.allclose(columns[0], columns[1] * columns[2], atol=0.01)
+
+
+def _in_whole_units(finder: Finder, found: dict[str, str]) -> dict[str, str]:
+    for field, header in found.items():
+        if _HUNDREDTHS & set(words_in(header)) and field not in finder.given:
+            field = field.removeprefix("recharge_")
+            divided = answer("set", f"{field}={sql_column(header)} / 100.0", "whole units")
+            as_it_is = answer("column", f"{field}={header}", "as it is")
+            raise Question(f"{finder.table.name}: {shown(header)} seems to count hundredths", divided, as_it_is)
+    return found

@@ -1,0 +1,119 @@
+"""Values that are each fine alone, but that together would split a person or mix currencies."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.events.numbering import Numbering
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.chunk import Chunk
+from ebbwatch.streams.inputs.headers import stem
+from ebbwatch.streams.inputs.layout import Layout
+from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column, sql_text
+from ebbwatch.streams.inputs.questions.watch import Watch
+from ebbwatch.streams.inputs.spelling.cells import bytes_at, listed, shown
+from ebbwatch.streams.inputs.spelling.ids import Ids
+
+_PHONE = r"^\+?[\d ().-]{8,24}$"
+_PHONE_HEADER = re.compile(r"msisdn|phone|mobile|anumber|calling|caller")
+_MATCHED_DIGITS = 7
+_SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "EURO": "EUR", "EUROS": "EUR", "£": "GBP", "₺": "TRY", "TL": "TRY"}
+
+
+class SplitPeople(Watch):
+    """One phone number or address in several spellings. The ids are compared only if their shapes differ."""
+
+    def __init__(self, ids_are_given: bool) -> None:
+        self._settled = ids_are_given
+        self._layouts: list[Layout] = []
+        self._shapes: set[int] = set()
+
+    def begin(self, layout: Layout) -> list[str]:
+        header = layout.columns["subscriber_id"]
+        cells = [] if self._settled else layout.table.sampled(header)
+        is_phone = _PHONE_HEADER.search(stem(header)) or any(re.fullmatch(_PHONE, cell.lstrip("'")) for cell in cells)
+        in_two_cases = len({*map(str.lower, cells)}) < len({*cells}) and stem(header) != "subscriberid"
+        self._watching = bool(cells and is_phone)
+        if in_two_cases or any("@" in cell for cell in cells):
+            self._shapes |= {-1, -2}
+        self._layouts.append(layout)
+        return []
+
+    def see(self, chunk: Chunk) -> None:
+        ids = chunk.events.subscribers
+        if self._watching and len(self._shapes) < 2:
+            sizes = ids.sizes()
+            shapes = (2 * sizes + (bytes_at(ids, ids.starts) <= ord("0")))[sizes > _MATCHED_DIGITS]
+            self._shapes |= {shapes.min(), shapes.max()} if len(shapes) else set()
+
+    def settle(self) -> None:
+        if len(self._shapes) < 2:
+            return
+        ids, name = self._distinct_ids(), self._layouts[0].table.name
+        headers = [stem(layout.columns["subscriber_id"]) for layout in self._layouts]
+        as_text = answer("ids", "text", "they are different subscribers")
+        if pair := _one_number_twice(ids, any(map(_PHONE_HEADER.search, headers))):
+            merged = answer("ids", f"phone:{_region_of(ids, pair)}", "with the country of the numbers")
+            raise Question(f"{name}: {shown(pair[0])} and {shown(pair[1])} seem to be one phone number", merged, as_text)
+        alike = ids.filter(ids.str.to_lowercase().is_duplicated())
+        if -1 in self._shapes and len(alike):
+            first, second = alike.filter(alike.str.to_lowercase() == alike[0].lower())[:2]
+            merged = answer("ids", "lower", "they are one subscriber")
+            raise Question(f"{name}: {shown(first)} and {shown(second)} differ only in case", merged, as_text)
+
+    def _distinct_ids(self) -> pl.Series:
+        numbering = Numbering()
+        for layout in self._layouts:
+            header = layout.columns["subscriber_id"]
+            ids = Ids(layout.table, header)
+            for block in layout.table.blocks({"subscriber_id": header}):
+                if isinstance(cells := block.cells.get("subscriber_id"), Text):
+                    numbering.number(ids.read(cells, block).take(np.flatnonzero(block.causes == 0)))
+        return numbering.strings.to_series("id")
+
+
+def _one_number_twice(ids: pl.Series, all_are_phones: bool) -> tuple[str, str] | None:
+    """Two ids whose digits differ only by leading zeros or a country code. `007` and `7` are too short for that."""
+    digits = pl.col("id").str.replace_all(r"\D", "").str.strip_chars_start("0")
+    numbers = ids.filter(ids.str.contains(_PHONE)).to_frame().with_row_index().with_columns(digits=digits)
+    cuts = [numbers.with_columns(pl.col("digits").str.slice(size).str.strip_chars_start("0"), cut=size) for size in range(4)]
+    longer = pl.concat(cuts).filter(pl.col("digits").str.len_bytes() > _MATCHED_DIGITS)
+    if not all_are_phones:
+        longer = longer.filter(pl.col("id").str.starts_with("+"))
+    is_international = pl.col("id").str.len_bytes() > 10
+    pairs = longer.filter(is_international | (pl.col("cut") == 0)).join(numbers, on="digits")
+    pairs = pairs.filter(pl.col("index") != pl.col("index_right")).sort("index", "index_right")
+    return pairs.select("id", "id_right").row(0) if len(pairs) else None
+
+
+def _region_of(ids: pl.Series, pair: tuple[str, str]) -> str:
+    import phonenumbers
+
+    international = [*pair, *ids.filter(ids.str.starts_with("+"))[:1]]
+    digits = re.sub(r"\D", "", max(international, key=lambda id_: (id_.startswith("+"), len(id_)))).lstrip("0")
+    regions = (phonenumbers.region_code_for_country_code(int(digits[:size])) for size in (1, 2, 3))
+    return next((region for region in regions if region not in ("ZZ", "001")), "US")
+
+
+class CurrencySigns(Watch):
+    def __init__(self) -> None:
+        self._signs: dict[str, tuple[str, Layout, str]] = {}
+
+    def begin(self, layout: Layout) -> list[str]:
+        self._layout = layout
+        return []
+
+    def see(self, chunk: Chunk) -> None:
+        for field, sign in chunk.currencies:
+            if (header := self._layout.columns.get(field, "")) not in self._layout.table.computed:
+                self._signs.setdefault(_SIGNS.get(sign.upper(), sign.upper().rstrip(".")), (sign, self._layout, header))
+
+    def settle(self) -> None:
+        if len(self._signs) > 1:
+            sign, layout, header = next(iter(self._signs.values()))
+            signs = listed([each for each, _, _ in self._signs.values()], 6)
+            only = answer("where", f"{sql_column(header)} LIKE {sql_text(f'%{sign}%')}", "count only these rows")
+            field = next(field for field, its in layout.columns.items() if its == header)
+            alike = answer("set", f"{field}={sql_column(header)} * 1", "they are one currency")
+            raise Question(f"{layout.table.name}: {shown(header)} holds {signs}, and currencies are not converted", only, alike)

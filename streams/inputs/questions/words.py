@@ -1,0 +1,77 @@
+"""The words by which a cell says that a row failed, or what kind of event it is."""
+
+import re
+
+from ebbwatch.streams.inputs.headers import words_in
+from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS
+from ebbwatch.streams.inputs.spelling.records import RECEIVED, SENT
+
+_FAILED = re.compile(
+    r"(?<!partially )(?<!partial )\b(?:fail\w*|cancel\w*|refund\w*|declin\w+|reject\w*|revers\w+|void\w*|error|denied"
+    r"|abort\w*|abandon\w*|charge ?back|disputed|unpaid|pending|no ?answer|unanswered|busy|missed|congestion|time ?out"
+    r"|return|credit note|test|deleted?|fraud\w*|undeliver\w+|unsuccessful|nok|ko|rolled back"
+    r"|not (?:ok|paid|answered|delivered|completed?|charged))\b"
+)
+_SUCCEEDED = re.compile(
+    r"ok|done|completed?|success|successful|succeeded|paid|captured|settled|approved|confirmed|answer|answered"
+    r"|connected|delivered|fulfilled|shipped|charged|billed|processed|posted|finished|normal clearing|active|valid"
+    r"|sale|purchase|rental|payment"
+)
+_KINDS = {
+    "refund": re.compile(r"\brefund"),
+    "recharge": re.compile(r"\b(?:recharge|top ?up|refill|reload|voucher)"),
+    "sms": re.compile(r"\b(?:\w{0,2}sms\w{0,2}|mms\w{0,2}|smm[ot]|text|message)\b"),
+    "data": re.compile(r"\b(?:data|gprs|internet|[345]g|lte|packet)\b"),
+    "call": re.compile(r"\b(?:call|voice|volte|moc|mtc|video call)\b"),
+}
+_FALSE = re.compile(r"(?i)false|f|no|n|\W*0[0\W]*")
+_TRUE = re.compile(r"(?i)true|t|yes|y|1(?:[.,]0+)?")
+CURRENCIES = frozenset(
+    "usd eur gbp jpy try chf cad aud nzd cny hkd sgd inr pkr bdt idr myr php thb vnd krw brl mxn ars cop clp pen "  # noqa: SIM905
+    "zar ngn kes ghs tzs ugx egp mad xof xaf aed sar qar kwd bhd omr jod ils rub uah kzt pln czk huf ron sek nok dkk".split()
+)
+
+
+def _plain(word: str) -> str:
+    return " ".join(words_in(word))
+
+
+def failed(word: str) -> bool:
+    """
+    >>> [failed(word) for word in ("NO ANSWER", "payment_failed", "partially_refunded", "Paid")]
+    [True, True, False, False]
+    """
+    return bool(_FAILED.search(_plain(word)))
+
+
+def succeeded(word: str) -> bool:
+    return bool(_SUCCEEDED.fullmatch(_plain(word)))
+
+
+def is_false(word: str) -> bool:
+    """Also an empty cell, and a number that is 0."""
+    return bool(_FALSE.fullmatch(word)) or is_blank(word)
+
+
+def is_blank(word: str) -> bool:
+    return word.lower() in ("", "-", "nan", "nat", *BLANK_WORDS)
+
+
+def is_true(word: str) -> bool:
+    return bool(_TRUE.fullmatch(word))
+
+
+def received(word: str) -> bool:
+    return bool(RECEIVED.search(word))
+
+
+def kind_of(word: str) -> str | None:
+    """
+    >>> [kind_of(word) for word in ("MTC", "GPRS", "SMS-MO", "Top-Up", "fax")]
+    ['call', 'data', 'sms', 'recharge', None]
+    """
+    return next((kind for kind, pattern in _KINDS.items() if pattern.search(_plain(word))), None)
+
+
+def is_known(word: str) -> bool:
+    return failed(word) or succeeded(word) or received(word) or bool(kind_of(word) or SENT.fullmatch(word))
