@@ -26,7 +26,7 @@ def load(
     ] = None,
 ) -> None:
     """Send files to the input topics. No day closes meanwhile, and giving a file again changes nothing."""
-    if not (settings.rentals or settings.usage or as_of or settings.partitions):
+    if not (settings.inputs or as_of or settings.partitions):
         raise InputError("there is nothing to do. Give --rentals FILE, --usage FILE or --as-of DAY.")
     day = checked_as_of(as_of)
 

@@ -31,7 +31,7 @@ def train(
     With --broker and no files, it learns from the namespace and publishes the models to its workers.
     """
     day = checked_as_of(as_of)
-    if not (settings.rentals or settings.usage):
+    if not settings.inputs:
         return train_on_namespace(settings, day, out, stratify=stratify)
 
     from ebbwatch.streams.commands.run.training import train_on_files

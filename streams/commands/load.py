@@ -38,7 +38,7 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
             namespace.require_rules(settings, Rules.model_fields)
         timezone = namespace.rules.timezone if namespace.has_rules else settings.timezone
         day = day_to_close(as_of, timezone)
-        if not (settings.rentals or settings.usage):
+        if not settings.inputs:
             close, closing = _close_request(namespace, list(Service), day, as_of)
             await namespace.control.put(close)
             return closing or [f"Namespace {namespace.name} has its topics."]
@@ -71,7 +71,7 @@ def _check(reader: Reader) -> _Content:
 
 def _inputs(settings: Settings, digest: int) -> list[str]:
     """What identifies a load, so that only the same one lifts its hold. A pipe is known by its content."""
-    paths = [str(path) for path in (*settings.rentals, *settings.usage)]
+    paths = [str(path) for path in settings.inputs]
     piped = f"{digest % 2**64:x}/standard input"
     return [os.path.abspath(path) if _is_stored(path) else piped for path in paths]
 

@@ -78,9 +78,7 @@ def quantity_columns(finder: Finder) -> dict[str, str]:
     found = {"duration": durations[0]} if durations else {}
     if len(volumes) == 1 and (durations or stem(volumes[0]) != "volume"):
         found["bytes"] = volumes[0]
-    others = [header for header in finder.aliased("quantity") if header not in (*durations, *found.values())]
-    if others and any(header in finder.aliased("quantity") for header in found.values()):
-        raise finder.choice("quantity", finder.aliased("quantity"))
+    others = [h for h in finder.aliased("quantity") if h not in found.values() and not _measures(h, _DURATION)]
     return found if found and not others else finder.optional("quantity")
 
 

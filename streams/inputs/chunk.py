@@ -46,4 +46,6 @@ class Chunk:
             return self
         rows = np.flatnonzero(self.causes == 0)
         cells = {field: column.take(rows) for field, column in self.cells.items()}
-        return replace(self, events=self.events.take(rows), causes=self.causes[rows], cells=cells, lines=self.lines[rows])
+        return replace(
+            self, events=self.events.take(rows), causes=self.causes[rows], cells=cells, lines=self.lines[rows]
+        )

@@ -67,8 +67,10 @@ def _contents(chunk: Chunk) -> np.ndarray:
         np.nan_to_num(records["money"], nan=-1.0).view(U64),
         records["quantity"].astype(np.float64).view(U64),
         records["kind"].astype(U64) << U64(1) | records["used"],
-        events.genre_lists.hashes()[records["genres"]],
-        *(text.hashes() if (text := chunk.text(field)) else np.zeros(len(events), U64) for field in CARRIED),
+        *(
+            text.hashes() if (text := chunk.text(field)) else np.zeros(len(events), U64)
+            for field in ("own_genres", *CARRIED)
+        ),
     ]
     contents = events.subscribers.hashes()
     for part in parts:

@@ -12,10 +12,11 @@ from ebbwatch.models.events.deferred import Coded, coded
 from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.ahead import ahead
+from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Block, Cells, text_in
 from ebbwatch.streams.inputs.headers import words_in
-from ebbwatch.streams.inputs.layout import Layout
+from ebbwatch.streams.inputs.layout import CARRIED, Layout
 from ebbwatch.streams.inputs.names import Names
 from ebbwatch.streams.inputs.rejects import rejects_of
 from ebbwatch.streams.inputs.spelling.cells import text_of
@@ -36,6 +37,7 @@ class Context:
     """What all the files of one command are read under."""
 
     names: Names
+    catalogue: Catalogue | None
     timezone: str
     now: float  # Unix seconds
 
@@ -54,7 +56,11 @@ class EventFile:
         self._times = Times(options.date_order, options.date_language, context.today, table, columns["time"])
         self._numbers = Numbers(options.decimal, table, {f: columns[f] for f in NUMBER_FIELDS if f in columns})
         kinds = context.names.kind_words
-        self._spelling = Spelling(layout.service, context.timezone, kinds, self._numbers, self._times)
+        self._spelling = Spelling(
+            layout.service, context.timezone, kinds, self._numbers, self._times, options.ids, context.catalogue
+        )
+        self.unneeded = tuple(field for field in CARRIED if not (field == "content_id" and context.catalogue))
+        """The fields that only `load` and derived ids need."""
         zone_named = {word for part in ("time", "time_rest") for word in words_in(columns.get(part, ""))}
         self._is_in_utc = context.timezone != "UTC" and bool(zone_named & {"utc", "gmt"})
 
@@ -82,6 +88,8 @@ class EventFile:
         if self.layout.recharges:
             cells["kind"] = Coded(np.zeros(len(block.lines), np.int32), _RECHARGE)
         cells |= _money(cells) | self._quantity(cells)
+        if "genres" in cells:
+            cells["own_genres"] = cells["genres"]  # without those of the catalogue, which may change
         events, causes = self._spelling.check(cells, self._context.now)
         causes = np.where(block.causes, block.causes, causes) if block.causes.any() else causes
         chunk = Chunk(self.layout.service, events, causes, cells, block.lines, block.position)

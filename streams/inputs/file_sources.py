@@ -94,7 +94,9 @@ class FileSources:
         ignored = {header for file, _ in self.tables for header in file.options.ignore}
         for option, header in (*named, *((f"--ignore {header}", header) for header in ignored)):
             if not any(headers_like(table, [header]) for table in tables):
-                raise InputError(f"{tables[0].name}: {option} names no column. Headers found: {listed(tables[0].headers)}.")
+                raise InputError(
+                    f"{tables[0].name}: {option} names no column. Headers found: {listed(tables[0].headers)}."
+                )
 
     def _layout(self, file: SourceFile, table: MappedTable) -> Layout:
         ignored = frozenset(header for name in file.options.ignore for header in headers_like(table, [name]))
@@ -136,7 +138,9 @@ def _files_of(options: InputOptions) -> list[SourceFile]:
             files += [SourceFile(path, service, its_options, mapping) for path in files_in([*source.files])]
     for service, paths in ((Service.VOD, options.rentals), (Service.PREPAID, [*options.usage, *options.recharges])):
         in_sources = {identity(file.path) for file in files if file.service is service}
-        files += [SourceFile(path, service, options, None) for path in files_in(paths) if identity(path) not in in_sources]
+        files += [
+            SourceFile(path, service, options, None) for path in files_in(paths) if identity(path) not in in_sources
+        ]
     top_ups = {*map(identity, files_in(options.recharges))}
     files.sort(key=lambda file: file.service is not Service.VOD)
     return [replace(file, recharges=bool(top_ups) and identity(file.path) in top_ups) for file in files]

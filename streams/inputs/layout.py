@@ -65,7 +65,9 @@ class Layout:
     def note(self) -> str:
         """Which column was taken for what."""
         taken = [
-            header if header == field or header in self.table.computed else f"{shown(header)} as {PARTS.get(field, field)}"
+            header
+            if header == field or header in self.table.computed
+            else f"{shown(header)} as {PARTS.get(field, field)}"
             for field, header in self.columns.items()
             if self.has(field)
         ]

@@ -32,7 +32,9 @@ class MappedTable(TableView):
         self.read_by_expressions = {headers[name] for mapping, headers in mappings for name in mapping.columns}
         super().__init__(table, [header for header in self.fields.values() if header not in table.headers])
         numbers = Numbers(decimal, table, {header: header for header in self.read_by_expressions})
-        in_text = "" if any(map(table.holds_numbers, self.read_by_expressions)) else min(self.read_by_expressions, default="")
+        in_text = (
+            "" if any(map(table.holds_numbers, self.read_by_expressions)) else min(self.read_by_expressions, default="")
+        )
         self._dialect = Dialect(timezone, partial(numbers.read, name=in_text, with_units=True))
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:

@@ -11,17 +11,18 @@ from pathlib import Path
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.ahead import ahead
+from ebbwatch.streams.inputs.catalogue import Catalogue, read_catalogue
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.derived_ids import DerivedIds
 from ebbwatch.streams.inputs.event_file import Context, EventFile
 from ebbwatch.streams.inputs.file_sources import FileSources
-from ebbwatch.streams.inputs.layout import CARRIED, Layout
+from ebbwatch.streams.inputs.layout import Layout
 from ebbwatch.streams.inputs.questions.kinds import OwnKinds, TopUps
 from ebbwatch.streams.inputs.questions.lines import OrderTotals, SharedIds
 from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SplitPeople
 from ebbwatch.streams.inputs.questions.unread import UnreadColumns
 from ebbwatch.streams.inputs.questions.watch import Watch
-from ebbwatch.streams.inputs.rejects import RejectedFile, Tally
+from ebbwatch.streams.inputs.rejects import FileCounts, RejectedFile
 from ebbwatch.streams.inputs.rendering import Records, render
 from ebbwatch.streams.inputs.totals_file import TotalsFile
 from ebbwatch.streams.settings.inputs import InputOptions
@@ -34,7 +35,7 @@ class Reader:
         self, files: list[EventFile], watches: list[Watch], repeats: str | None, rejected: RejectedFile
     ) -> None:
         self._files, self._watches, self._repeats, self._rejected_file = files, watches, repeats, rejected
-        self._tallies = [Tally() for _ in files]
+        self._counts = [FileCounts() for _ in files]
         self.layouts = [file.layout for file in files]
         self.size = sum(layout.table.size for layout in self.layouts)
         """What a chunk's `position` reaches."""
@@ -42,16 +43,16 @@ class Reader:
     @property
     def rows(self) -> int:
         """All that were read: good, rejected and skipped."""
-        return sum(tally.rows for tally in self._tallies)
+        return sum(counts.rows for counts in self._counts)
 
     @property
     def skipped(self) -> int:
         """The rows that a `where` left out."""
-        return sum(tally.skipped for tally in self._tallies)
+        return sum(counts.skipped for counts in self._counts)
 
     @property
     def rejected(self) -> Counter[str]:
-        return sum((tally.rejected for tally in self._tallies), Counter())
+        return sum((counts.rejected for counts in self._counts), Counter())
 
     @property
     def monthly(self) -> bool:
@@ -73,11 +74,6 @@ class Reader:
         may_repeat = len(self._files) > 1 and self._repeats != "parts"
         return ahead(self._read(DerivedIds(self._repeats) if may_repeat else None))
 
-    def verify(self) -> None:
-        """Read everything once, so that whatever would stop the command does so before any row is sent."""
-        for _ in self.chunks():
-            pass
-
     def records(self) -> Iterator[Records]:
         """The good rows for the input topic, every one with an id."""
         return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
@@ -88,16 +84,16 @@ class Reader:
 
     def _read(self, ids: DerivedIds | None, most_chunks: int | None = None) -> Iterator[Chunk]:
         before = 0
-        for file, tally in zip(self._files, self._tallies, strict=True):
+        for file, counts in zip(self._files, self._counts, strict=True):
             table = file.layout.table
             if ids:
                 ids.begin(table.name)
-            for chunk in islice(self._chunks_of(file, tally, skipped=() if ids else CARRIED), most_chunks):
+            for chunk in islice(self._chunks_of(file, counts, skipped=() if ids else file.unneeded), most_chunks):
                 if ids:
                     ids.fill(chunk)
                 chunk.position += before
                 yield chunk
-            if failure := tally.failure(file.layout):
+            if failure := counts.failure(file.layout):
                 self._settle()
                 raise failure
             before += table.size
@@ -106,12 +102,12 @@ class Reader:
             cause = "where leaves no row" if self.skipped else "has no rows of data under its header"
             raise InputError(f"{self.layouts[0].table.name}: {cause}.")
 
-    def _chunks_of(self, file: EventFile, tally: Tally, skipped: tuple[str, ...]) -> Iterator[Chunk]:
+    def _chunks_of(self, file: EventFile, counts: FileCounts, skipped: tuple[str, ...]) -> Iterator[Chunk]:
         watched, rows = [header for watch in self._watches for header in watch.begin(file.layout)], 0
         for chunk in file.chunks(skipped, watched):
             rows += chunk.rows
-            if rows > tally.rows:
-                tally.add(chunk)
+            if rows > counts.rows:
+                counts.add(chunk)
                 self._rejected_file.append(chunk.rejects)
                 for watch in self._watches:
                     watch.see(chunk)
@@ -133,7 +129,8 @@ def open_inputs(
     """
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
         sources = FileSources(options, timezone, Path(scratch))
-        context = Context(sources.names, timezone, time.time() if now is None else now)
+        catalogue = Catalogue(read_catalogue(options.catalogue)) if options.catalogue else None
+        context = Context(sources.names, catalogue, timezone, time.time() if now is None else now)
         files = defaultdict(list)
         for source, layout in sources.layouts():
             files[layout.service].append((TotalsFile if layout.monthly else EventFile)(layout, source.options, context))

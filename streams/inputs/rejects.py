@@ -52,7 +52,7 @@ def rejects_of(table: Table, block: Block, causes: np.ndarray) -> pl.DataFrame |
     return pl.DataFrame(dict(zip(COLUMNS, (files, block.lines[rows], messages, originals), strict=True)), COLUMNS)
 
 
-class Tally:
+class FileCounts:
     """The rows of one file, and its rejects by cause."""
 
     def __init__(self) -> None:

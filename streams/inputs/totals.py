@@ -64,7 +64,9 @@ class Totals:
         # Every recharge carries their count as its quantity, so that those of a newer export win.
         quantities = self._quantities[rows, kinds]
         shares = self._amounts[rows] / np.maximum(quantities, 1)
-        cells: Cells = {name: cells.take(rows) for name, cells in self._cells.items() if name in _SHARED or name[0] == "#"}
+        cells: Cells = {
+            name: cells.take(rows) for name, cells in self._cells.items() if name in _SHARED or name[0] == "#"
+        }
         cells["time"] = text_of(pl.Series(self._day_in(self._months[rows])).cast(pl.Date).cast(pl.String))
         cells["kind"], cells["quantity"] = _KINDS.take(kinds), quantities
         cells["amount"] = np.where(kinds == _RECHARGE, shares, np.nan)

@@ -16,7 +16,6 @@ from ebbwatch.streams.settings.delivery import DeliveryGroupOptions, DeliveryOpt
 from ebbwatch.streams.settings.inputs import InputOptions
 from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
 from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
-from ebbwatch.streams.settings.sources import SourceOptions
 from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
 DEFAULT_FILE = Path("ebbwatch.toml")
@@ -29,7 +28,6 @@ class Settings(
     GenreOptions,
     TriggerOptions,
     InputOptions,
-    SourceOptions,
     KafkaOptions,
     TopicOptions,
     WorkerOptions,

@@ -8,6 +8,7 @@ from pydantic import BaseModel, BeforeValidator, Field, InstanceOf, field_valida
 
 from ebbwatch.streams.settings.files import FileOptions
 from ebbwatch.streams.settings.files import TableOptions as TableOptions
+from ebbwatch.streams.settings.references import ReferenceOptions
 from ebbwatch.streams.settings.sources import SourceOptions, listed
 
 
@@ -30,7 +31,7 @@ class KindOptions(BaseModel):
     )
 
 
-class InputOptions(FileOptions, KindOptions, SourceOptions):
+class InputOptions(FileOptions, KindOptions, SourceOptions, ReferenceOptions):
     rentals: list[Input] = Field(
         default_factory=list,
         title="FILE",
@@ -62,6 +63,7 @@ class InputOptions(FileOptions, KindOptions, SourceOptions):
     files: Literal["parts", "overlapping"] | None = Field(
         default=None, description="Whether equal rows without ids in two files are two events (parts) or one."
     )
+
     @property
     def inputs(self) -> list[Input]:
         """Every file, folder and frame that is given."""

@@ -24,9 +24,9 @@ class Source(FileOptions):
     name: str = Field(min_length=1, max_length=249)
     service: Literal["vod", "prepaid", "accounts"]
     topic: str | None = Field(None, pattern=TOPIC_PATTERN)
-    files: Annotated[list[Path], BeforeValidator(listed)] = []
+    files: Annotated[list[Path], BeforeValidator(listed)] = Field(default_factory=list)
     where: str | None = None
-    set: dict[str, str] = {}
+    set: dict[str, str] = Field(default_factory=dict)
 
     @field_validator("set", mode="before")
     @classmethod

@@ -52,7 +52,7 @@ class ServiceInput:
 
 def read_shards(settings: Settings, as_of: int | None, rejected: Path | None = None) -> dict[Service, ServiceInput]:
     """One for each service that has files. Rejected rows go to the file `rejected`."""
-    if not settings.rentals and not settings.usage:
+    if not settings.inputs:
         raise InputError("there is nothing to read. Give --rentals FILE, --usage FILE or both.")
     with open_inputs(settings, settings.timezone, rejected) as readers:
         return {service: _take_in(Shard(service, settings.rules), reader, as_of) for service, reader in readers.items()}

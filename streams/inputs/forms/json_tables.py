@@ -1,9 +1,7 @@
 """JSON Lines and JSON arrays, read by the scanner that reads the topics."""
 
-import json
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -11,13 +9,12 @@ import polars as pl
 
 from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.causes import MAX_NESTING
-from ebbwatch.models.events.kinds import FIELDS, Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, scan_keys
+from ebbwatch.streams.codecs.connect import json_paths, read_json
+from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES
 from ebbwatch.streams.inputs.forms.lines import lines_of
 from ebbwatch.streams.inputs.forms.stored import Stored, Window, windows
-from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table
+from ebbwatch.streams.inputs.forms.table import SAMPLE_ROWS, Block, Table
 
 SAMPLE_RECORDS = 1000
 _ARRAY = re.compile(rb"\s*+(?:(?://|#|```).*+\s*+)*+\[\s*(?:\{|\]\s*$)")
@@ -39,27 +36,36 @@ class JsonTable(Table):
     def __init__(self, stored: Stored, skip: int) -> None:
         self.name, self.size, self._stored, self._skip = stored.name, stored.size, stored, skip
         first = next((text for _, text, _ in self._records() if len(text)), Text.of([]))
-        objects = [dict(_flat(_parsed(first[row]))) for row in range(min(len(first), SAMPLE_RECORDS))]
-        keys = (key for record in objects for key in record if key.isprintable())
-        self.headers = [key for key in dict.fromkeys(keys) if len(key.encode()) <= MAX_NAME_BYTES]
-        self.sample = [[_as_cell(record.get(key)) for key in self.headers] for record in objects[:SAMPLE_ROWS]]
-        self._texts = {key for record in objects for key, value in record.items() if isinstance(value, str)}
-        self._texts -= {key for record in objects for key, value in record.items() if isinstance(value, int | float)}
+        first = first.take(slice(SAMPLE_RECORDS))
+        paths = dict.fromkeys(path for row in range(len(first)) for path in json_paths(first[row]))
+        parents = {path.rpartition(".")[0] for path in paths}
+        self.headers = [key for key in paths if key not in parents and key.isprintable() and _is_short(key)]
+        self._first = first.take(slice(SAMPLE_ROWS))
+
+    def sampled(self, header: str) -> list[str]:
+        return [*filter(None, read_json(self._first, {"": header}).columns[""].to_list())]
+
+    def holds_numbers(self, header: str) -> bool:
+        """Unless the first records give it as strings alone."""
+        key = re.escape(header.rpartition(".")[2].encode())
+        starts = {
+            start
+            for row in range(len(self._first))
+            for start in re.findall(b'"%s"\\s*:\\s*([-\\d"])' % key, self._first[row])
+        }
+        return starts != {b'"'}
 
     def found(self, wanted: Collection[str]) -> list[str]:
         known = {header.casefold() for header in self.headers}
-        later = [key for key in wanted if key.casefold() not in known and len(key.encode()) <= MAX_NAME_BYTES]
+        later = [key for key in wanted if key.casefold() not in known and _is_short(key)]
         return [*self.headers, *(key for key in later if any(map(len, self.survey([key]))))]
-
-    def holds_numbers(self, header: str) -> bool:
-        return header not in self._texts
 
     def _records(self) -> Records:
         raise NotImplementedError
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
         for window, records, lines in self._records():
-            cells, causes = scan_keys(records, columns, verbatim=())
+            cells, causes = read_json(records, columns)
             yield Block(dict(cells), lines, causes, partial(_originals, records), window.position)
 
 
@@ -86,23 +92,8 @@ class JsonItems(JsonTable):
             yield window, Text(window.data, starts[:count], ends[:count]), lines[:count]
 
 
-def _parsed(record: bytes) -> dict[str, object]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(value := json.loads(record), dict):
-            return value
-    return {}
-
-
-def _flat(record: dict[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
-    for key, value in record.items():
-        if isinstance(value, dict) and prefix.count(".") < MAX_NESTING:
-            yield from _flat(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
-
-
-def _as_cell(value: object) -> str:
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def _is_short(key: str) -> bool:
+    return len(key.encode()) <= MAX_NAME_BYTES
 
 
 def _originals(records: Text, rows: np.ndarray) -> pl.Series:

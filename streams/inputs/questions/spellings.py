@@ -55,7 +55,9 @@ class SplitPeople(Watch):
         as_text = answer("ids", "text", "they are different subscribers")
         if pair := _one_number_twice(ids, any(map(_PHONE_HEADER.search, headers))):
             merged = answer("ids", f"phone:{_region_of(ids, pair)}", "with the country of the numbers")
-            raise Question(f"{name}: {shown(pair[0])} and {shown(pair[1])} seem to be one phone number", merged, as_text)
+            raise Question(
+                f"{name}: {shown(pair[0])} and {shown(pair[1])} seem to be one phone number", merged, as_text
+            )
         alike = ids.filter(ids.str.to_lowercase().is_duplicated())
         if -1 in self._shapes and len(alike):
             first, second = alike.filter(alike.str.to_lowercase() == alike[0].lower())[:2]
@@ -77,7 +79,9 @@ def _one_number_twice(ids: pl.Series, all_are_phones: bool) -> tuple[str, str] |
     """Two ids whose digits differ only by leading zeros or a country code. `007` and `7` are too short for that."""
     digits = pl.col("id").str.replace_all(r"\D", "").str.strip_chars_start("0")
     numbers = ids.filter(ids.str.contains(_PHONE)).to_frame().with_row_index().with_columns(digits=digits)
-    cuts = [numbers.with_columns(pl.col("digits").str.slice(size).str.strip_chars_start("0"), cut=size) for size in range(4)]
+    cuts = [
+        numbers.with_columns(pl.col("digits").str.slice(size).str.strip_chars_start("0"), cut=size) for size in range(4)
+    ]
     longer = pl.concat(cuts).filter(pl.col("digits").str.len_bytes() > _MATCHED_DIGITS)
     if not all_are_phones:
         longer = longer.filter(pl.col("id").str.starts_with("+"))
@@ -116,4 +120,6 @@ class CurrencySigns(Watch):
             only = answer("where", f"{sql_column(header)} LIKE {sql_text(f'%{sign}%')}", "count only these rows")
             field = next(field for field, its in layout.columns.items() if its == header)
             alike = answer("set", f"{field}={sql_column(header)} * 1", "they are one currency")
-            raise Question(f"{layout.table.name}: {shown(header)} holds {signs}, and currencies are not converted", only, alike)
+            raise Question(
+                f"{layout.table.name}: {shown(header)} holds {signs}, and currencies are not converted", only, alike
+            )

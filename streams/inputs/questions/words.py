@@ -28,7 +28,8 @@ _FALSE = re.compile(r"(?i)false|f|no|n|\W*0[0\W]*")
 _TRUE = re.compile(r"(?i)true|t|yes|y|1(?:[.,]0+)?")
 CURRENCIES = frozenset(
     "usd eur gbp jpy try chf cad aud nzd cny hkd sgd inr pkr bdt idr myr php thb vnd krw brl mxn ars cop clp pen "  # noqa: SIM905
-    "zar ngn kes ghs tzs ugx egp mad xof xaf aed sar qar kwd bhd omr jod ils rub uah kzt pln czk huf ron sek nok dkk".split()
+    "zar ngn kes ghs tzs ugx egp mad xof xaf "
+    "aed sar qar kwd bhd omr jod ils rub uah kzt pln czk huf ron sek nok dkk".split()
 )
 
 

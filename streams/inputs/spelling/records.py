@@ -8,8 +8,10 @@ import numpy as np
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.check import KIND_WORDS, Checked, check
 from ebbwatch.models.events.deferred import Coded, coded
+from ebbwatch.models.events.ids import normalized_ids
 from ebbwatch.models.events.kinds import FIELDS, Service
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Cells, text_in
 from ebbwatch.streams.inputs.spelling.cells import patched
 from ebbwatch.streams.inputs.spelling.ids import without_nulls
@@ -42,9 +44,12 @@ class Spelling:
         kinds: Mapping[str, int] = KIND_WORDS,
         numbers: Numbers | None = None,
         times: Times | None = None,
+        ids: str = "text",
+        catalogue: Catalogue | None = None,
     ) -> None:
         self._service, self._timezone, self._kinds = service, timezone, kinds
         self._numbers, self._times = numbers or Numbers(), times or Times()
+        self._ids, self._catalogue = ids, catalogue
         self._received_kinds = {word for word in kinds if RECEIVED.search(word)}
 
     def check(self, cells: Cells, arrival: float | np.ndarray) -> Checked:
@@ -53,6 +58,9 @@ class Spelling:
             cells[field] = self._numbers.read(cells[field], field, with_units=field not in MONEY_FIELDS)
         for field in cells.keys() & {"subscriber_id", "event_id"}:
             cells[field] = without_nulls(text_in(cells, field), field)
+        cells["subscriber_id"] = normalized_ids(text_in(cells, "subscriber_id"), self._ids)
+        if self._catalogue:
+            self._catalogue.fill(cells)
         if self._received_kinds and "kind" in cells:
             cells["direction"] = self._directions_by_kind(cells)
         checked = self._check(cells, arrival)
