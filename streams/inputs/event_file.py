@@ -118,9 +118,10 @@ def _money(cells: Cells) -> Cells:
     """A price from that of a unit, and an amount from the column of top-ups where that has one."""
     if "units" in cells:
         units = np.nan_to_num(np.asarray(cells["units"]), nan=1, posinf=np.inf)
+        each = np.asarray(cells["price"])
         with np.errstate(invalid="ignore", over="ignore"):
-            price = np.round(np.asarray(cells["price"]) * units, _PRICE_DECIMALS) + 0.0
-        return {"price": np.where(np.isinf(cells["price"]) | np.isinf(units), np.inf, price)}
+            price = np.round(each * units, _PRICE_DECIMALS) + 0.0
+        return {"price": np.where(np.isinf(each) | np.isinf(units), np.inf, price)}
     if "recharge_amount" in cells:
         top_ups = np.asarray(cells["recharge_amount"])
         charges = np.asarray(cells.get("amount", top_ups))

@@ -8,7 +8,7 @@ import numpy as np
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.sql import Dialect
 from ebbwatch.models.sql.values import as_spans
-from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Table, TableView
+from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table, TableView
 from ebbwatch.streams.inputs.mapping import SourceMapping
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 
@@ -45,7 +45,8 @@ class MappedTable(TableView):
         return (self._mapped(block, columns) for block in self._table.blocks(stored | operands))
 
     def _mapped(self, block: Block, columns: Mapping[str, str]) -> Block:
-        count, computed = len(block.lines), {}
+        count = len(block.lines)
+        computed: Cells = {}
         skipped, failed = np.zeros((2, count), bool)
         for mapping, headers in self._mappings:
             operands = {column: block.cells[f"#{headers[column]}"] for column in mapping.columns}
