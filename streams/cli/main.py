@@ -28,6 +28,7 @@ COMMANDS = {
     "deliver": "Post triggers to an HTTP endpoint.",
     "dead-letters": "List rejected records, or send them again.",
     "replay": "Rebuild into another namespace, and show what differs.",
+    "recover": "Go on after a topic has been lost.",
     "forget": "Erase a subscriber.",
 }
 """Each is the Typer `app` of the module of that name in this package."""

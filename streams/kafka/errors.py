@@ -30,7 +30,7 @@ class TopicLost(EbbwatchError):
     """A topic that was in use has been deleted, or made again."""
 
     def __init__(self, what_happened: str) -> None:
-        super().__init__(f"{what_happened}. Stop all workers, and run `ebbwatch recover`.")
+        super().__init__(f"{what_happened}. Work stops until you run `ebbwatch recover`.")
 
 
 def check(code: int, subject: object, right: str = "Describe") -> None:

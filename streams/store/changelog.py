@@ -3,17 +3,18 @@
 import asyncio
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 
 import numpy as np
 
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
-from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.kafka.admin import committed_ends_of
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, one_record
 from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.errors import TopicLost
 from ebbwatch.streams.kafka.reader import OutOfRange, reader_from_start
 from ebbwatch.streams.store.namespace import Namespace
 
@@ -36,10 +37,13 @@ class Changelog:
 
     async def restore(self, client: Client, end: int) -> Journal | None:
         """None if nothing was ever stored."""
-        journal, seen = None, 0
-        async for records in (await reader_from_start(client, self.partition, 8 << 20)).until(end):
+        journal, reader = None, await reader_from_start(client, self.partition, 8 << 20)
+        start, seen = reader.position, 0
+        async for records in reader.until(end):
             journal, seen = await asyncio.to_thread(self.read, records, journal), seen + records.size
-        if seen and not journal:
+        if (seen or start) and not journal:
+            if end < (await committed_ends_of(client, [self.partition]))[self.partition]:
+                raise OutOfRange(self.partition, 0, start)  # its owner has written a new base since `end`
             raise self._damage("at its start: it holds no snapshot")
         return journal.resume() if journal else None
 
@@ -64,8 +68,8 @@ class Changelog:
                 journal = journal.apply(entry) if journal else Journal.restore(entry)
         return journal
 
-    def _damage(self, where: str) -> EbbwatchError:
-        return EbbwatchError(f"{self.partition} is damaged {where}. Rebuild in a new namespace with `ebbwatch replay`.")
+    def _damage(self, where: str) -> TopicLost:
+        return TopicLost(f"{self.partition} is damaged {where}")
 
     def wants_base(self, engine: Engine) -> bool:
         """Once the changelog is twice the state; so with a new base beside it, it is never over three times."""
@@ -84,22 +88,20 @@ class Changelog:
 
 
 async def read_engine(namespace: Namespace, service: Service, shard: int) -> Engine | None:
+    namespace.register.require_whole([namespace.topics.changelog(service)])
     journal = await read_journal(namespace, service, shard)
     return journal.engine if journal else None
 
 
 async def read_journal(namespace: Namespace, service: Service, shard: int) -> Journal | None:
-    """A copy of one shard as last committed. It needs no worker."""
+    """A copy of one shard as last committed, or None if it is empty or known to be lost. It needs no worker."""
     partition = Partition(namespace.topics.changelog(service), shard)
     with namespace.client.fork() as client:
-        while True:
-            try:
+        while not namespace.register[partition.topic].times_lost:
+            with suppress(OutOfRange):  # its owner has just written a new base
                 end = (await committed_ends_of(client, [partition]))[partition]
-                journal = await Changelog(partition).restore(client, end)
-            except OutOfRange:  # its owner has just written a new base
-                continue
-            if journal or end == (await committed_ends_of(client, [partition]))[partition]:
-                return journal
+                return await Changelog(partition).restore(client, end)
+    return None
 
 
 async def read_engines(namespace: Namespace, service: Service) -> list[Engine]:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from typing import Any, Generic, TypeVar, cast, overload
@@ -15,7 +15,8 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.admin import MOST_BATCH_BYTES, committed_ends_of, ends_of
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, write_batches
-from ebbwatch.streams.kafka.client import BrokerError, Client, Partition
+from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.kafka.reader import reader_from_start
 from ebbwatch.streams.kafka.writer import write
 
@@ -52,14 +53,14 @@ Changes = dict[Key[Any], Any]
 class Entry:
     """One record, decoded when it is first read."""
 
-    def __init__(self, path: str, offset: int, stored: bytes) -> None:
-        self.offset, self._path, self._stored = offset, path, stored
+    def __init__(self, path: str, offset: int, written_at: float, stored: bytes) -> None:
+        self.path, self.offset, self.written_at, self.stored = path, offset, written_at, stored
         self._decoded: dict[Any, Any] = {}
 
     def value(self, holds: Any) -> Any:
         if holds not in self._decoded:
-            version, value = orjson.loads(self._stored)
-            require_format(f"The namespace's record {self._path}", version, FORMAT)
+            version, value = orjson.loads(self.stored)
+            require_format(f"The namespace's record {self.path}", version, FORMAT)
             self._decoded[holds] = _adapter(holds).validate_python(value)
         return self._decoded[holds]
 
@@ -67,9 +68,10 @@ class Entry:
 class CompactedTable:
     """`follow` must be running for the copy to stay current."""
 
-    def __init__(self, client: Client, topic: str) -> None:
+    def __init__(self, client: Client, topic: str, backup: Callable[[], Partition | None] = lambda: None) -> None:
+        """`backup` says which other partition is to get every write."""
         self.partition = Partition(topic, 0)
-        self._client = client
+        self._client, self._backup = client, backup
         self._folders: dict[str, dict[str, Entry]] = defaultdict(dict)
         self._changed_at: dict[str, int] = {}
         self.position = 0
@@ -95,6 +97,11 @@ class CompactedTable:
         entry = self._entry(key)
         return entry.offset if entry else -1
 
+    def written_at(self, key: Key[Any]) -> float:
+        """The Unix time of the key's present value, or 0."""
+        entry = self._entry(key)
+        return entry.written_at if entry else 0
+
     def changed_at(self, *folders: Folder[Any]) -> int:
         """The offset of the last write to any of these folders, or -1."""
         return max(self._changed_at.get(folder.path, -1) for folder in folders)
@@ -108,9 +115,14 @@ class CompactedTable:
 
     def writes(self, changes: Mapping[Key[Any], Any]) -> dict[Partition, Iterable[Batch]]:
         """The records of `put`, for a transaction."""
-        keys, values = Text.of(key.path for key in changes), Text.of(map(_encoded, changes, changes.values()))
-        batches = map(Batch.compressed, write_batches(keys, values, {}, MOST_BATCH_BYTES))
-        return {self.partition: batches} if changes else {}
+        batches = list(_batches({key.path: _encoded(key, value) for key, value in changes.items()}))
+        return dict.fromkeys(filter(None, (self.partition, self._backup())), batches) if changes else {}
+
+    def stored_batches(self, last: Folder[Any]) -> Iterator[Batch]:
+        """Every present record as it is stored, for another topic. They keep their order, but for one folder's."""
+        entries = [(path == last.path, entry) for path, folder in self._folders.items() for entry in folder.values()]
+        entries.sort(key=lambda pair: (pair[0], pair[1].offset))
+        return _batches({entry.path: entry.stored for _, entry in entries})
 
     async def sync(self) -> None:
         """Wait until the copy holds all that was written before now. An open transaction delays this."""
@@ -156,12 +168,16 @@ class CompactedTable:
             folder, _, name = key.rpartition("/")
             self._folders[folder].pop(name, None)
             if stored := records.value(index):
-                self._folders[folder][name] = Entry(key, offset, stored)
+                self._folders[folder][name] = Entry(key, offset, int(records.milliseconds[index]) / 1000, stored)
             self._changed_at[folder] = offset
         if records.next_offset != self.position:
             self.position = records.next_offset
             self.next_change.set_result(None)
             del self.next_change
+
+
+def _batches(stored: Mapping[str, bytes | None]) -> Iterator[Batch]:
+    return map(Batch.compressed, write_batches(Text.of(stored), Text.of(stored.values()), {}, MOST_BATCH_BYTES))
 
 
 @cache

@@ -12,6 +12,8 @@ from ebbwatch.streams.store.compacted_table import Folder, Key
 
 MANIFESTS = Folder("manifest", records.Manifest)  # of several that were proposed at once, the first counts
 RULES = Folder("rules", records.FixedRules)  # likewise
+TOPICS = Folder("topics", records.RegisteredTopic)  # by name
+COPIED_FROM = Key("copy/from", int)  # this topic's offset when its copy was begun
 LOADS = Folder("loads", records.RunningLoad)  # those that have not finished, by a digest of their inputs
 PAST_LOADS = Folder("past-loads", records.PastLoad)  # by id
 REGULARS_QUERIES = Folder("regulars", records.RegularsQuery)  # by service

@@ -79,6 +79,8 @@ class Goal:
         await namespace.progress.refresh()
         if not namespace.has_rules:
             return "no worker has run yet"
+        if loss := namespace.register.loss_among(namespace.topics.sharded()):
+            return loss
         if lag := unread(namespace, service, self.ends):
             return f"{lag:,} input records are unread"
         clock = namespace.progress.get(folders.CLOCKS[service], ClockProgress())

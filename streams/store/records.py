@@ -36,6 +36,13 @@ class FixedRules:
 
 
 @dataclass(frozen=True)
+class RegisteredTopic:
+    id: str  # Kafka's; empty before Kafka 2.8
+    times_lost: int = 0
+    start: int = 0  # of the ledger: the records before this offset are known to be lost
+
+
+@dataclass(frozen=True)
 class Close:
     """Tells the shards that a day is complete. Each applies it once it has read up to its routed end."""
 

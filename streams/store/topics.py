@@ -1,6 +1,7 @@
-"""A namespace's topics, and the settings that each is made with."""
+"""A namespace's topics, and the settings that each needs."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.events.kinds import INPUT_NAMES, Service
@@ -9,19 +10,54 @@ DEFAULT_PARTITIONS = 4
 DEAD_LETTER_BYTES = 8 << 20
 OUTPUT_NAMES = [field.replace("_", "-") for field in Outputs._fields]
 
-Configs = dict[str, dict[str, Any]]
-
 _DAY_MS = 86_400_000
-_25_MONTHS = {"retention.ms": 25 * 31 * _DAY_MS, "retention.bytes": -1, "cleanup.policy": "delete"}
-_FOR_EVER = _25_MONTHS | {"retention.ms": -1}
-_TRIMMED_BY_US = _FOR_EVER | {"segment.bytes": 64 << 20, "segment.ms": _DAY_MS // 24}
-_BOARD = {"cleanup.policy": "compact", "segment.bytes": 4 << 20, "segment.ms": 600_000}
+
+
+class Requirement(NamedTuple):
+    value: object  # what is set, if the topic's own value is not accepted
+    accepts: Callable[[str], bool]
+    is_safe_to_set: bool = True
+    is_usual_default: bool = False  # if so, a new topic is not given it
+
+
+class TopicSpec(NamedTuple):
+    required: dict[str, Requirement]  # without these, records would be lost
+    preferred: dict[str, object]  # set unless the topic has a value of its own, or the cluster refuses it
+
+    def preferring(self, settings: dict[str, object]) -> "TopicSpec":
+        return TopicSpec(self.required, self.preferred | settings)
+
+
+Specs = dict[str, TopicSpec]
+
+_UNLIMITED = Requirement(-1, lambda value: int(value) < 0)
+_KEPT = {"retention.ms": _UNLIMITED, "retention.bytes": _UNLIMITED}
+_TRIMMED_BY_US: dict[str, object] = {"segment.bytes": 64 << 20, "segment.ms": _DAY_MS // 24}
+
+# Ending compaction could delete records by their age, so on a public topic that is left to a person.
+_PUBLIC = TopicSpec(
+    {"cleanup.policy": Requirement("delete", "delete".__eq__, is_safe_to_set=False)},
+    {"retention.ms": 25 * 31 * _DAY_MS, "retention.bytes": -1},
+)
+# The broker stamps input with its arrival, so that a replay judges future dates as the first run did.
+_INPUT = _PUBLIC.preferring({"message.timestamp.type": "LogAppendTime"})
+_LOG = TopicSpec(_KEPT | {"cleanup.policy": Requirement("delete", "delete".__eq__)}, {})
+_CHANGELOG = TopicSpec(_KEPT | {"cleanup.policy": Requirement("delete", lambda value: "delete" in value)}, {})
+_TABLE = TopicSpec(
+    {
+        "cleanup.policy": Requirement("compact", "compact".__eq__),
+        "max.message.bytes": Requirement(1_048_588, lambda value: int(value) >= 1_000_000, is_usual_default=True),
+    },
+    {"segment.bytes": 4 << 20, "segment.ms": 600_000},
+)
 
 
 class Topics:
     def __init__(self, namespace: str) -> None:
         self._namespace = namespace
         self.control = self.named("control")
+        self.control_copy = self.named("control-copy")
+        self.ledger = self.named("trigger-ledger")
         self.progress = self.named("progress")
         self.dead_letters = self.named("dead-letters")
 
@@ -37,22 +73,27 @@ class Topics:
     def changelog(self, service: Service) -> str:
         return self.named(f"{service}-changelog")
 
-    def boards(self) -> Configs:
-        return {self.control: _BOARD, self.progress: _BOARD}
+    def control_table(self) -> Specs:
+        return {self.control: _TABLE}
 
-    def public(self, inputs: list[str]) -> Configs:
-        """The broker stamps input with its arrival, so that a replay judges future dates as the first run did."""
+    def single(self) -> Specs:
+        """The others of which only the first partition is used."""
+        return {self.control_copy: _TABLE, self.progress: _TABLE, self.ledger: _LOG}
+
+    def public(self, inputs: list[str]) -> Specs:
+        """An input topic of the user's own is created if it is missing, and otherwise left as it is."""
+        own = set(map(self.input, Service))
         return {
-            **dict.fromkeys(inputs, _25_MONTHS | {"message.timestamp.type": "LogAppendTime"}),
-            **dict.fromkeys(map(self.named, OUTPUT_NAMES), _25_MONTHS),
-            self.named("churn-alerts"): _FOR_EVER,
-            self.dead_letters: _25_MONTHS | {"retention.ms": 31 * _DAY_MS, "max.message.bytes": DEAD_LETTER_BYTES},
+            **{topic: _INPUT if topic in own else _INPUT._replace(required={}) for topic in inputs},
+            **dict.fromkeys(map(self.named, OUTPUT_NAMES), _PUBLIC),
+            self.named("churn-alerts"): _PUBLIC.preferring({"retention.ms": -1}),
+            self.dead_letters: _PUBLIC.preferring(
+                {"retention.ms": 31 * _DAY_MS, "max.message.bytes": DEAD_LETTER_BYTES}
+            ),
         }
 
-    def trigger_ledger(self) -> Configs:
-        return {self.named("trigger-ledger"): _FOR_EVER}
-
-    def sharded(self) -> Configs:
+    def sharded(self) -> Specs:
         return {
-            topic: _TRIMMED_BY_US for service in Service for topic in (self.routed(service), self.changelog(service))
+            **dict.fromkeys(map(self.routed, Service), _LOG.preferring(_TRIMMED_BY_US)),
+            **dict.fromkeys(map(self.changelog, Service), _CHANGELOG.preferring(_TRIMMED_BY_US)),
         }

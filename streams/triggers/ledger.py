@@ -16,7 +16,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.stored import pack, unpack
 from ebbwatch.models.triggers.records import INHERITED
 from ebbwatch.models.version_1 import ledger_layout
-from ebbwatch.streams.kafka.admin import batch_limits, ends_of, ensure_topics
+from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.batch_writer import one_record
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.reader import Reader
@@ -35,8 +35,8 @@ class Ledger:
 
     def __init__(self, namespace: Namespace, owns: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
         self._namespace, self._owns = namespace, owns or (lambda hashes: np.ones(len(hashes), bool))
-        self._partition = Partition(next(iter(namespace.topics.trigger_ledger())), 0)
-        self._position = 0
+        self._partition = Partition(namespace.topics.ledger, 0)
+        self._position = namespace.register[namespace.topics.ledger].start
         self._version: str | None = None
         self.listed = np.zeros(0, np.uint64)  # sorted
         self.heritage: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(0, INHERITED))  # by service
@@ -72,7 +72,8 @@ class Ledger:
     async def _write(self, arrays: dict[str, np.ndarray]) -> None:
         """A record that is written twice does no harm, so an interrupted command can be given again."""
         client, topic = self._namespace.client, self._partition.topic
-        await ensure_topics(client, self._namespace.topics.trigger_ledger(), partitions=1)
+        if topic not in self._namespace.register:  # an earlier release made the namespace
+            await self._namespace.make(None, {service: [] for service in Service})
         rows = max(((await batch_limits(client, [topic]))[topic] - _FRAMING_BYTES) // INHERITED.itemsize, 1)
         batches = (
             one_record(None, pack({"holds": name}, {"records": array[first : first + rows]}))

@@ -7,7 +7,9 @@ from typing import Any, cast
 
 import faust
 
-from ebbwatch.streams.kafka.client import BrokerError, Fenced, Partition
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.errors import BrokerError, Fenced, TopicLost
+from ebbwatch.streams.kafka.reader import OutOfRange
 from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.table import FAUST_LOG
@@ -43,7 +45,7 @@ class PartitionAgent(faust.Agent):
             self.actor_tasks.pop(partition).cancel()
 
     async def _supervise(self, partition: Partition) -> None:
-        context = self._context
+        context, missing = self._context, ""
         while not context.stopping.done():
             stream = PartitionStream(context, partition)
             try:
@@ -51,10 +53,18 @@ class PartitionAgent(faust.Agent):
                     return await cast(Any, self.fun)(stream)
             except BrokerError as error:
                 self._warn(error)
+            except OutOfRange as error:
+                if str(error) == missing:  # the first time, a later owner may have trimmed these records
+                    return self._fail(TopicLost(missing))
+                missing = str(error)
             except Exception as error:
-                return None if context.failure.done() else context.failure.set_exception(error)
+                return self._fail(error)
             del stream  # and with it the shard's memory, before that is restored again
             await asyncio.sleep(_RETRY_SECONDS)
+
+    def _fail(self, error: Exception) -> None:
+        if not self._context.failure.done():
+            self._context.failure.set_exception(error)
 
     def _warn(self, error: BrokerError) -> None:
         if isinstance(error, Fenced):

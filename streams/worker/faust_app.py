@@ -12,13 +12,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import faust
-from aiokafka.errors import KafkaError
+from aiokafka.errors import GroupAuthorizationFailedError, KafkaError
 from faust.app import BootStrategy
 from faust.tables import TableManager
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.kafka.client import REQUEST_SECONDS, BrokerError, Partition
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.connection import REQUEST_SECONDS
+from ebbwatch.streams.kafka.errors import BrokerError, NotAllowed
+from ebbwatch.streams.kafka.group import never_create_topics
 from ebbwatch.streams.worker.agent import PartitionAgent
 from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.leader import Leader
@@ -107,7 +110,7 @@ class App(faust.App):
 
     async def _on_partitions_assigned(self, assigned: Any, generation_id: int = 0) -> None:
         if not self.context.stopping.done():
-            await self._assign({Partition(*partition) for partition in assigned})
+            await self._assign(set(filter(self.context.namespace.uses, map(Partition._make, assigned))))
 
     async def _assign(self, partitions: set[Partition]) -> None:
         before, self.context.assigned = self.context.assigned or set(), partitions
@@ -136,6 +139,7 @@ class App(faust.App):
     async def stay_in_group(self) -> None:
         """aiokafka leaves the group unless it is polled, and waits for its errors to be collected."""
         thread = cast(Any, self.consumer)._thread
+        never_create_topics(thread._ensure_consumer()._client)
 
         async def poll() -> None:
             consumer = thread._ensure_consumer()
@@ -148,6 +152,8 @@ class App(faust.App):
             await asyncio.sleep(1)
             try:
                 await thread.call_thread(poll)
+            except GroupAuthorizationFailedError:
+                raise NotAllowed("Read", f"group {self.conf.id}") from None
             except KafkaError as error:
                 log.debug("the consumer group reports %r", error)
 

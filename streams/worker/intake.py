@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING_BYTES = 4 << 20
 _RELOAD = "Load the missing events again, and start once with --skip-lost-input."
-_REPLAY = "Rebuild into a new namespace with `ebbwatch replay`."
+_REPLAY = "Kafka has lost records that it had confirmed. Rebuild with `ebbwatch replay --into NEW`."
 
 
 class AcceptedEvents(NamedTuple):
@@ -85,7 +85,8 @@ class IntakeTask(ReadingTask):
 
     async def route(self, accepted: AcceptedEvents, offsets: np.ndarray) -> None:
         """Outside any transaction: each event carries its input offset, by which the shard drops a repeat."""
-        events, source, limit = accepted.events, str(self.partition), self._limits[self._shards[0].topic]
+        events, limit = accepted.events, self._limits[self._shards[0].topic]
+        source = self.namespace.register.origin_of(self.partition)
         writes = {
             self._shards[shard]: packed(source, events.take(rows), offsets[rows], limit)
             for shard, rows in spread(events.subscribers, accepted.rows, len(self._shards))

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.decoding import Decoder
+from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.memory import keep_memory_trim
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
@@ -25,6 +26,7 @@ Beside = Callable[[WorkerContext], contextlib.AbstractAsyncContextManager[None]]
 """What lasts from before a worker joins until it has left."""
 
 _DRAIN_SECONDS, _LEAVE_SECONDS = 6, 2
+_VERIFY_SECONDS = 5
 
 
 @contextlib.asynccontextmanager
@@ -47,7 +49,7 @@ async def running_worker(
             try:
                 await app.join()
                 log.info("joined namespace %s on %s", namespace.name, settings.broker)
-                async with alongside(app.stay_in_group(), _watch(app), keep_memory_trim()):
+                async with alongside(app.stay_in_group(), _watch(app), _verify_topics(namespace), keep_memory_trim()):
                     yield app
             finally:
                 await app.drain(_DRAIN_SECONDS)
@@ -57,3 +59,11 @@ async def running_worker(
 
 async def _watch(app: App) -> None:
     await asyncio.shield(app.context.failure)
+
+
+async def _verify_topics(namespace: Namespace) -> None:
+    """A lost topic stops the worker, also one that it seldom uses."""
+    while True:
+        await asyncio.sleep(_VERIFY_SECONDS)
+        with contextlib.suppress(BrokerError):  # the agents report that
+            await namespace.verify()

@@ -40,5 +40,11 @@ def test_a_wrong_alert_is_not_valid(fault):
 
 def test_the_docs_name_every_topic_and_every_cause():
     topics = Topics("NAME")
-    names = [*topics.boards(), *topics.public([]), *topics.sharded(), *(c.name.lower() for c in Cause if c)]
+    names = [
+        *topics.control_table(),
+        *topics.single(),
+        *topics.public([]),
+        *topics.sharded(),
+        *(c.name.lower() for c in Cause if c),
+    ]
     assert [name for name in names if f"`{name}`" not in PAGE] == []

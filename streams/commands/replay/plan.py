@@ -62,6 +62,7 @@ class Plan:
         source, theirs, ours = self.source, _shaping_of(self.source), self.asked
         if not source.has_rules:
             raise InputError(f"--from-state: no worker has run on {source.name}, so it has no state")
+        source.register.require_whole(map(source.topics.changelog, Service))
         for name in _BAKED_INTO_STATE:
             if ours[name] != theirs.get(name, []):
                 raise InputError(
@@ -77,11 +78,13 @@ class Plan:
         partitions = [each for service in Service for each in await self.source.input_partitions(service)]
         starts = await starts_of(self.source.client, partitions)
         gone = {each: start - self.starts.get(str(each), 0) for each, start in starts.items()}
+        losses = [f"{each.topic} was made again" for each in starts if self.source.register[each.topic].times_lost]
         if topics := sorted({each.topic for each, count in gone.items() if count > 0}):
+            losses.append(f"Kafka has deleted the first {sum(gone.values()):,} records of {', '.join(topics)}")
+        if losses:
             raise EbbwatchError(
-                f"input has expired: Kafka has deleted the first {sum(gone.values()):,} records of "
-                f"{', '.join(topics)}. Give --from-state to start from the stored state, which is enough to "
-                "change alpha and max_beta, or --skip-lost-input to replay only what is left."
+                f"input has expired: {losses[0]}. Give --from-state to start from the stored state, which is enough "
+                "to change alpha and max_beta, or --skip-lost-input to replay only what is left."
             )
 
 

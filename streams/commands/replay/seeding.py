@@ -43,7 +43,8 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
         topic = target.topics.changelog(service)
         limit = (await batch_limits(target.client, [topic]))[topic]
         for routed, end in (await ends_of(source.client, source.routed_partitions(service))).items():
-            journal = await _copy(source, target, service, routed, end, today)
+            is_lost = source.register[routed.topic].times_lost  # `recover` has then sent the intakes back to the start
+            journal = await _copy(source, target, service, routed, 0 if is_lost else end, today)
             changelog = Changelog(Partition(topic, routed.number))
             await transactions.commit({changelog.partition: changelog.next_entry(journal, limit)[0]}, "", {})
     writes = target.control.writes({folders.REPLAY_SEEDED: True}) | target.progress.writes(intakes)

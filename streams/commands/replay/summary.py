@@ -15,7 +15,7 @@ from ebbwatch.streams.codecs.tables import write_csv
 from ebbwatch.streams.commands.replay.difference import Difference, Holdings
 from ebbwatch.streams.commands.replay.plan import Plan
 from ebbwatch.streams.commands.replay.rebuild import remarks_on
-from ebbwatch.streams.store.changelog import read_engine
+from ebbwatch.streams.store.changelog import read_journal
 from ebbwatch.streams.store.erasure import erasures_of
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
@@ -49,9 +49,9 @@ async def _holdings(namespace: Namespace, service: Service, target: Namespace) -
     """A shard at a time, and without those whose erasure is still waiting for a worker."""
     shards = [Holdings.of(Engine(Shard(service, target.rules)))]
     for number in range(namespace.shards if namespace.has_rules else 0):
-        if engine := await read_engine(namespace, service, number):
-            engine.forget(erasures_of(namespace))
-            shards.append(Holdings.of(engine))
+        if journal := await read_journal(namespace, service, number):
+            journal.engine.forget(erasures_of(namespace))
+            shards.append(Holdings.of(journal.engine))
     return Holdings.joined(shards)
 
 

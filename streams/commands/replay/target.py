@@ -9,13 +9,13 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.replay.plan import Plan
-from ebbwatch.streams.kafka.admin import ensure_topics
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes, Key
 from ebbwatch.streams.store.erasure import erasures_of, post_erasures
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
 from ebbwatch.streams.store.progress import as_of_day, closing
 from ebbwatch.streams.store.relatives import family_of, join
+from ebbwatch.streams.store.topic_checks import provide_topics
 from ebbwatch.streams.tasks import alongside
 from ebbwatch.streams.triggers.waves import inherit
 
@@ -43,7 +43,7 @@ async def _reserve(plan: Plan) -> None:
     is_known = await target.client.existing([target.topics.control])
     if not is_known:
         await _require_fit(plan)
-    await ensure_topics(target.client, target.topics.boards(), partitions=1)
+    await provide_topics(target.client, target.topics.control_table(), partitions=1)
     async with alongside(target.control.follow()):
         await target.control.refresh()
         if target.is_made or target.control.offset_of(folders.REPLAY_SOURCE) >= 0:
@@ -87,6 +87,8 @@ async def _decisions_on_input(source: Namespace, target: Namespace) -> Changes:
             values[folder[flow]] = max(day, own.get(flow, NO_DAY))
         for partition in await source.input_partitions(service):
             values |= source.control.items(folders.resent(str(partition)))
+            if (topic := source.register[partition.topic]).times_lost and not target.progress.position:
+                values[folders.TOPICS[partition.topic]] = topic  # the shards' stored offsets go by it
     return {key: value for key, value in values.items() if target.control.get(key) != value}
 
 
