@@ -12,7 +12,20 @@ import sys
 from benchmarks import clustering, risk
 from benchmarks.engines import ENGINES
 from benchmarks.feeds import UNTIDY
-from benchmarks.measures import backlog, commands, files, latency, load, scale, startup, state, untidy, workers
+from benchmarks.measures import (
+    backlog,
+    commands,
+    files,
+    idle,
+    latency,
+    load,
+    rebalance,
+    scale,
+    startup,
+    state,
+    untidy,
+    workers,
+)
 from benchmarks.plan import EVENTS_A_SUBSCRIBER, Plan
 from benchmarks.table import Verdict, markdown
 from ebbwatch.models.errors import EbbwatchError
@@ -20,7 +33,22 @@ from ebbwatch.models.events.kinds import Service
 
 MEASURES = {
     module.__name__.rpartition(".")[2]: module
-    for module in (backlog, untidy, latency, files, load, scale, state, workers, startup, commands, risk, clustering)
+    for module in (
+        backlog,
+        untidy,
+        latency,
+        idle,
+        rebalance,
+        files,
+        load,
+        scale,
+        state,
+        workers,
+        startup,
+        commands,
+        risk,
+        clustering,
+    )
 }
 
 

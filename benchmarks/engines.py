@@ -19,6 +19,7 @@ from benchmarks.plan import AS_OF
 from benchmarks.processes import EBBWATCH, STALL_SECONDS, Process
 from ebbwatch.models.events.kinds import INPUT_NAMES
 from ebbwatch.streams.cli.main import app
+from ebbwatch.streams.store.topics import DEFAULT_PARTITIONS
 from tests.support.servers import free_port
 
 
@@ -66,12 +67,12 @@ class Ebbwatch(Engine):
 
     needs_time_order = False
 
-    def __init__(self, as_of: date = AS_OF, core: int = ENGINE_CORE) -> None:
-        self._as_of, self._core = as_of, core
+    def __init__(self, as_of: date = AS_OF, core: int = ENGINE_CORE, shards: int = DEFAULT_PARTITIONS) -> None:
+        self._as_of, self._core, self._shards = as_of, core, shards
 
     @contextmanager
     def running(self, job: Job) -> Iterator[Process]:
-        self._command(job, "load", "--as-of", str(self._as_of))
+        self._command(job, "load", "--as-of", str(self._as_of), "--partitions", str(self._shards))
         topic = [f"--{INPUT_NAMES[job.topic.service]}-topic", job.topic.name]
         worker = [EBBWATCH, "worker", *self._place(job), *topic]
         process = Process(worker, self.folder, {"EBBWATCH_WEB_PORT": str(free_port())}, self._core)
@@ -107,8 +108,9 @@ class Ebbwatch(Engine):
 class JvmPeer(Engine):
     """One JVM serves the warm-up and every timed run, each as a new job with empty state."""
 
-    def __init__(self, main_class: str) -> None:
-        self._command = jvm_peer(main_class)
+    def __init__(self, main_class: str, *jvm_options: str) -> None:
+        java, *arguments = jvm_peer(main_class)
+        self._command = [java, *jvm_options, *arguments]
 
     def __enter__(self) -> Engine:
         super().__enter__()

@@ -64,6 +64,11 @@ class Process:
     def resident_megabytes(self) -> float | None:
         return self._megabytes("VmRSS")
 
+    @property
+    def processor_seconds(self) -> float:
+        user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
     def _megabytes(self, name: str) -> float | None:
         status = Path(f"/proc/{self._process.pid}/status")
         found = status.exists() and re.search(rf"{name}:\s*(\d+)", status.read_text())
@@ -79,6 +84,10 @@ class Process:
             if self.failed or time.monotonic() > deadline:
                 raise RuntimeError(f"no {line!r} came:\n{self.last_output}")
             time.sleep(0.01)
+
+    def end_by(self, signal: int) -> None:
+        self._process.send_signal(signal)
+        self._process.wait()
 
     def kill(self) -> None:
         self._process.kill()

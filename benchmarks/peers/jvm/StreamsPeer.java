@@ -48,6 +48,14 @@ public final class StreamsPeer {
         settings.put("producer.batch.size", 512 << 10);
         settings.put("producer.buffer.memory", 128L << 20);
         settings.put("producer.send.buffer.bytes", -1);
+        Integer liveCommitMs = Integer.getInteger("live.commit.ms");
+        if (liveCommitMs != null) {
+            settings.put("commit.interval.ms", liveCommitMs);
+            settings.put("poll.ms", 1);
+            settings.put("producer.batch.size", 64 << 10);
+            settings.put("producer.linger.ms", 0);
+            settings.put("producer.retry.backoff.ms", 1);
+        }
         return settings;
     }
 
