@@ -50,7 +50,7 @@ def application(access: Access, api: Api, health: Health, metrics: Metrics) -> w
 
     answers = {"/healthz": alive, "/readyz": ready, **api.totals()}
     answers |= {path: guarded(answer) for path, answer in api.subscriber_data().items()}
-    files = [chart_library(), STATIC / "charts.js", STATIC / "report.css", *_OWN_STATIC.glob("dashboard.*")]
+    files = [chart_library(), STATIC / "charts.js", STATIC / "report.css", *_OWN_STATIC.iterdir()]
     app = web.Application(middlewares=[_gate(access)])
     app.add_routes([web.get(path, _as_json(answer)) for path, answer in answers.items()])
     app.add_routes([web.get(f"/static/{file.name}", _as_file(file)) for file in files])
