@@ -16,6 +16,7 @@ Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES)]
 Money = Annotated[float, Field(ge=0, le=MAX_MONEY)]
 Month = Annotated[str, Field(pattern=r"^\d{4}-\d\d$")]
 Count = Annotated[int, Field(ge=0)]
+Amount = Annotated[float, Field(ge=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -55,6 +56,10 @@ class Output(Message):
 
 class Scored(Message):
     risk: Probability | None = Field(description="The probability of churning before any further usage.")
+    risk_90d: Probability | None = Field(description="The probability of no usage in the next 90 days.")
+    value_90d: Amount | None = Field(description="Expected spend in the next 90 days.")
+    value_365d: Amount | None = Field(description="Expected spend in the next 365 days.")
+    value_at_risk: Amount | None = Field(description="risk_90d times recent spend: what there is to lose.")
     model_version: str | None = Field(description="Of the risk model.")
     reasons: list[str] = Field(description="Signs of leaving in plain words, the strongest first.")
 
@@ -83,11 +88,11 @@ class SegmentChange(Output):
 
 
 class RiskAlert(Scored, Output):
-    """A subscriber's risk rose past the model's threshold. It is never retracted."""
+    """A subscriber is fading, and has much value at risk. It is never retracted."""
 
     type: Literal["high_risk"]
     day: date
-    threshold: Probability
+    threshold: Probability = Field(description="The least risk_90d that the model flags.")
 
 
 class Trigger(Scored, Output):

@@ -14,7 +14,7 @@ from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import IS_PURCHASE, Service
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
-from ebbwatch.models.segments.moves import Moves, segment_labels
+from ebbwatch.models.segments.moves import Moves, group_labels
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.models.state.shard import Shard
@@ -181,14 +181,12 @@ class Engine:
         return moves
 
     def profiles(self, rows: np.ndarray | None = None) -> pl.DataFrame:
-        segments = self.segments(rows)
-        names = self.segment_model.names if self.segment_model else {}
-        risk = self.scores.risk(np.arange(len(self.shard)) if rows is None else rows)
-        return self.shard.profiles(rows).hstack(
+        segments, frame = self.segments(rows), self.shard.profiles(rows)
+        return frame.hstack(
             [
                 pl.Series("segment", segments).replace(NO_SEGMENT, None),
-                segment_labels(names, segments).alias("segment_name"),
-                pl.Series("risk", risk, nan_to_null=True),
+                group_labels(self.segment_model, "name", segments, frame["length"]).alias("segment_name"),
+                *self.scores.columns(np.arange(len(self.shard)) if rows is None else rows),
                 self.suggested_genres(rows),
             ]
         )

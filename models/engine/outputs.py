@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import MONTH_OF_DAY, month_name
+from ebbwatch.models.risk.scored import PUBLISHED
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.moves import Moves, segment_labels
 from ebbwatch.models.state.churn import AlertType
@@ -17,9 +18,11 @@ from ebbwatch.models.state.shard import Shard
 
 MONTH_NAMES = pl.Series([month_name(month) for month in range(MONTH_OF_DAY[-1] + 1)])
 TYPE_NAMES = pl.Series([kind.name.lower() for kind in AlertType])
-SCORE_COLUMNS = pl.Schema({"risk": pl.Float64(), "model_version": pl.String(), "reasons": pl.List(pl.String)})
+SCORE_COLUMNS = pl.Schema(
+    {**dict.fromkeys(PUBLISHED, pl.Float64()), "model_version": pl.String(), "reasons": pl.List(pl.String)}
+)
 _FRAME_ROWS = 1 << 16
-_UNSCORED = pl.DataFrame([(None, None, [])], SCORE_COLUMNS, orient="row").get_columns()
+_UNSCORED = pl.DataFrame([(*[None] * len(PUBLISHED), None, [])], SCORE_COLUMNS, orient="row").get_columns()
 _SUBJECTS = pl.Series([f":{kind}:{month}:" for month in MONTH_NAMES for kind in TYPE_NAMES.to_list()])
 
 

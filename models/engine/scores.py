@@ -1,4 +1,4 @@
-"""Keeps each subscriber's risk current, and finds who has just crossed the high-risk threshold."""
+"""Keeps each subscriber's scores current, and finds who has just been flagged as high risk."""
 
 from functools import reduce
 from typing import TYPE_CHECKING
@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import last_closed_month, last_day_of
-from ebbwatch.models.engine.outputs import SCORE_COLUMNS, unscored
+from ebbwatch.models.engine.outputs import unscored
+from ebbwatch.models.risk.scored import NUMBERS, PUBLISHED, rounded
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.tracked_columns import TrackedColumns
@@ -15,9 +16,16 @@ from ebbwatch.models.tracked_columns import TrackedColumns
 if TYPE_CHECKING:
     from ebbwatch.models.risk.model import RiskModel
 
-SCORE = np.dtype([("risk", "<f4"), ("as_of", "<u2"), ("scored", "?"), ("high", "?")])
-REARM = 0.6
-"""A subscriber can cross again only once their risk has fallen below this share of the threshold."""
+SCORE = np.dtype(
+    [
+        *((name, "<f4") for name in NUMBERS),
+        ("as_of", "<u2"),
+        ("scored", "?"),  # has a `risk`
+        ("forecast", "?"),  # has the other numbers
+        ("high", "?"),  # was flagged, and has stayed near the thresholds since: cannot be announced again
+        ("eased", "?"),  # is `high`, but not flagged today
+    ]
+)
 
 
 class Scores:
@@ -26,30 +34,63 @@ class Scores:
         self.tracked = TrackedColumns(SCORE)
         self.model: RiskModel | None = None
 
+    def of(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """One of `NUMBERS` for these subscribers; NaN for those without it."""
+        records = self.tracked.records
+        return np.where(
+            records["scored" if name == "risk" else "forecast"][rows], rounded(name, records[name][rows]), np.nan
+        )
+
     def risk(self, rows: np.ndarray) -> np.ndarray:
-        records = self.tracked.records.take(rows)
-        return np.where(records["scored"], records["risk"].astype(np.float64).round(6), np.nan)
+        return self.of("risk", rows)
+
+    def is_high(self, rows: np.ndarray) -> np.ndarray:
+        return self.tracked.records["high"][rows] & ~self.tracked.records["eased"][rows]
+
+    def columns(self, rows: np.ndarray) -> list[pl.Series]:
+        """For profiles."""
+        return [*self._numbers(rows), pl.Series("high_risk", self.is_high(rows))]
+
+    def revenue(self, rows: np.ndarray | None = None) -> pl.DataFrame:
+        """What each subscriber spent in the last 30 days, and that times their `risk_90d`."""
+        rows = np.arange(len(self._shard)) if rows is None else rows
+        spent = self.of("revenue_30d", rows)
+        return pl.DataFrame(
+            {"revenue_30d": spent, "revenue_at_risk": spent * self.of("risk_90d", rows)}, nan_to_null=True
+        )
 
     def refresh(self, rows: np.ndarray) -> np.ndarray:
-        """Score these subscribers again. Returns those who crossed the threshold."""
-        shard, model = self._shard, self.model
+        """Score these subscribers again. Returns those who are newly flagged."""
+        shard, model, records = self._shard, self.model, self.tracked.records
         if model is None or len(rows) == 0:
-            self.tracked.set(rows[self.tracked.records["scored"][rows]], scored=False)
+            stale = rows[records["scored"][rows] | records["forecast"][rows]]
+            self.tracked.set(stale, scored=False, forecast=False, eased=True)
             return rows[:0]
-        histories = (shard.history(block) for block in shard.blocks(rows))
-        risk = np.concatenate([model.score(history, shard.rules, shard.as_of) for history in histories])
-        was_high = self.tracked.records["high"][rows]
-        high = risk >= np.where(was_high, REARM * model.high_risk, model.high_risk)
-        self.tracked.set(rows, risk=np.nan_to_num(risk), as_of=shard.as_of, scored=~np.isnan(risk), high=high)
-        return rows[high & ~was_high]
+        found = np.concatenate(
+            [model.score(shard.history(block), shard.rules, shard.as_of) for block in shard.blocks(rows)]
+        )
+        was_high, flagged = records["high"][rows], found["high_risk"]
+        self.tracked.set(
+            rows,
+            **{name: found[name] for name in NUMBERS},
+            as_of=shard.as_of,
+            scored=~np.isnan(found["risk"]),
+            forecast=~np.isnan(found["risk_90d"]),
+            high=flagged | was_high & found["near_high_risk"],
+            eased=~flagged,
+        )
+        return rows[flagged & ~was_high]
 
     def explain(self, rows: np.ndarray) -> pl.DataFrame:
         """`SCORE_COLUMNS` for these subscribers as they stand."""
         shard, model = self._shard, self.model
         if model is None or len(rows) == 0:
             return unscored(len(rows))
-        reasons = [model.explain(shard.history(block), shard.rules, shard.as_of)[1] for block in shard.blocks(rows)]
-        return _scored(self.risk(rows), model.version, pl.concat(reasons))
+        reasons = [model.reasons(shard.history(block), shard.rules, shard.as_of) for block in shard.blocks(rows)]
+        return _scored(self._numbers(rows), model.version, pl.concat(reasons))
+
+    def _numbers(self, rows: np.ndarray) -> list[pl.Series]:
+        return [pl.Series(name, self.of(name, rows), nan_to_null=True) for name in PUBLISHED]
 
     def of_alerts(self, alerts: np.ndarray) -> pl.DataFrame | None:
         """`SCORE_COLUMNS` for churn alerts, each from what was known in its month.
@@ -76,17 +117,18 @@ class Scores:
         shard, day, rows = self._shard, min(month_end, self._shard.as_of), alerts["row"]
         whole = shard.history(rows)
         history = whole.until(month_end)
-        risk, reasons = model.explain(history, shard.rules, day)
+        found, reasons = model.explain(history, shard.rules, day)
+        risk = found["risk"]
         if (churned := alerts["type"] == AlertType.CHURNED).any():
             # The stored risk will not do if it was made after the month, or has seen an event from after it.
             in_time = self.tracked.records["as_of"][rows] < month_end
             in_time &= np.diff(whole.starts) == np.diff(history.starts)
             risk[churned] = np.where(in_time, self.risk(rows), np.nan)[churned]
             if len(lacking := np.flatnonzero(churned & np.isnan(risk))):
-                risk[lacking] = model.score(history.take(lacking).until(day - 1), shard.rules, day - 1)
-        return _scored(risk, model.version, reasons)
+                risk[lacking] = model.score(history.take(lacking).until(day - 1), shard.rules, day - 1)["risk"]
+        numbers = [pl.Series(name, rounded(name, found[name]), nan_to_null=True) for name in PUBLISHED]
+        return _scored(numbers, model.version, reasons)
 
 
-def _scored(risk: np.ndarray, version: str, reasons: pl.Series) -> pl.DataFrame:
-    columns = [pl.Series(risk, nan_to_null=True), pl.Series([version]).new_from_index(0, len(risk)), reasons]
-    return pl.DataFrame([column.alias(name) for name, column in zip(SCORE_COLUMNS, columns, strict=True)])
+def _scored(numbers: list[pl.Series], version: str, reasons: pl.Series) -> pl.DataFrame:
+    return pl.DataFrame([*numbers, pl.Series("model_version", [version]).new_from_index(0, len(reasons)), reasons])

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from sklearn.metrics import brier_score_loss, precision_recall_curve, roc_auc_score, roc_curve
+from sklearn.metrics import brier_score_loss, roc_auc_score, roc_curve
 
-from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, date_of
 from ebbwatch.models.risk.examples import Examples
+from ebbwatch.models.risk.flag_quality import Flagging, ranked, ratio
+from ebbwatch.models.risk.flags import current_in
+from ebbwatch.models.risk.forecast import HORIZON_DAYS, YEAR_DAYS
+from ebbwatch.models.risk.forecast_fit import Fitted, ForecastData
 from ebbwatch.models.risk.hazard import expit, logit
 
-MOST_FLAGGED = 0.2
 _DAYS_A_MONTH = 365.25 / 12
 _SHARES = np.linspace(0, 1, 51)
-_THRESHOLDS = np.linspace(0.02, 0.98, 49)
 
 
 def calibration_of(risk: np.ndarray, test: Examples) -> tuple[float, float]:
@@ -35,30 +37,64 @@ def _platt(scores: np.ndarray, churned: np.ndarray, pull: float) -> tuple[float,
     return round(float(intercept), 4), round(float(slope), 4)
 
 
-def high_risk_of(risk: np.ndarray, churned: np.ndarray, everyone: np.ndarray) -> float:
-    """The threshold with the best F1, raised where it would flag more than a fifth of `everyone`."""
-    precision, recall, thresholds = precision_recall_curve(churned, risk)
-    best = thresholds[np.argmax((precision * recall / np.maximum(precision + recall, 1e-12))[:-1])]
-    return float(np.clip(round(max(best, np.quantile(everyone, 1 - MOST_FLAGGED)), 3), 0.01, 0.99))
-
-
-def figures(test: Examples, candidates: Mapping[str, np.ndarray], risk: np.ndarray, high_risk: float) -> dict[str, Any]:
-    """The baseline is calibrated like the model, and flags as many subscribers."""
+def figures(test: Examples, candidates: Mapping[str, np.ndarray], chosen: str, flagged: np.ndarray) -> dict[str, Any]:
+    """Of `risk`. The baseline is calibrated like the model, and flags as many subscribers."""
     churned, silence = test.churned(), np.log1p(test["days_since_use"].astype(float))
     intercept, slope = _platt(silence, churned, pull=1e-6)
     baseline = expit(intercept + slope * silence)
-    flagged = risk >= high_risk
     longest_silent = np.zeros(len(test), bool)
-    longest_silent[_ranked(baseline)[: flagged.sum()]] = True
+    longest_silent[ranked(np.where(silence < np.log1p(HORIZON_DAYS), silence, 0))[: flagged.sum()]] = True
+    rivals = {"model": (candidates[chosen], flagged), "baseline": (baseline, longest_silent)}
     return {
         "test_subscribers": len(np.unique(test.subscribers)),
         "test_snapshots": len(test),
         "churn_rate": _plain(churned.mean()),
-        "flagged": _plain(flagged.mean()),
         "candidates": {name: _quality(test, scores) for name, scores in candidates.items()},
-        "model": _quality(test, risk) | _at_flag(test, flagged) | _curves(test, risk),
-        "baseline": _quality(test, baseline) | _at_flag(test, longest_silent) | _curves(test, baseline),
+    } | {
+        name: _quality(test, risk) | _curves(test, risk) | {"months_of_warning": _months_of_warning(test, flags)}
+        for name, (risk, flags) in rivals.items()
     }
+
+
+def forecast_figures(trial: Fitted, data: ForecastData, as_of: int) -> dict[str, Any]:
+    """Of the forecast on the day of the trial's fit, over up to 90 days, for those with usage in the year before.
+
+    The baselines are days since last use for silence, and going on at the rate so far for spend.
+    """
+    forecaster, thresholds, seen = trial
+    days = min(int(as_of) - seen.day, HORIZON_DAYS)
+    outcomes = data.outcomes(seen, days)
+    forecast, (more_silence, less_spend) = forecaster.forecast(seen), forecaster.shortened(seen, days)
+    risk, silent = expit(logit(forecast.risk_90d) + more_silence), ~outcomes.used
+    silence, recent, current = seen["days_since_use"], seen["recent_spend_90"], current_in(seen)
+    flagged = thresholds.flags(seen, forecast.risk_90d, current)
+    flagging = Flagging(flagged[current], silence[current], recent[current], forecast.risk_90d[current])
+    tested = silence < YEAR_DAYS
+    rivals = {
+        "model": (risk, forecast.value_90d * np.exp(less_spend)),
+        "baseline": (silence, seen["monthly_spend"] * days / 30),
+    }
+    return {
+        "day": str(date_of(seen.day)),
+        "days": days,
+        "subscribers": int(tested.sum()),
+        "flags": flagging.quality(silent[current]),
+        "expected_precision": ratio(risk[flagged].sum(), flagged.sum()),
+    } | {
+        name: {"auc": auc_of(silent[tested], order[tested]), **spend_quality(outcomes.spend[tested], value[tested])}
+        for name, (order, value) in rivals.items()
+    }
+
+
+def spend_quality(spend: np.ndarray, expected: np.ndarray) -> dict[str, float | None]:
+    """The Gini coefficient of the order, as a share of the best order's; and the error of the total.
+
+    >>> spend_quality(np.array([0, 1, 3]), np.array([1, 2, 3]))
+    {'gini': 1.0, 'bias': 0.5}
+    """
+    earliness = np.linspace(1, -1, len(spend))
+    gini = ratio(spend[ranked(expected)] @ earliness, spend[ranked(spend)] @ earliness)
+    return {"gini": gini, "bias": ratio(expected.sum() - spend.sum(), spend.sum())}
 
 
 def auc_of(churned: np.ndarray, scores: np.ndarray) -> float | None:
@@ -72,40 +108,24 @@ def _quality(test: Examples, risk: np.ndarray) -> dict[str, Any]:
         "auc_active": auc_of(churned[active], risk[active]),
         "brier": _plain(brier_score_loss(churned, risk)),
         "mean_risk": _plain(risk.mean()),
-        "top_tenth_lift": _plain(churned[_ranked(risk)[: len(risk) // 10]].mean() / churned.mean()),
+        "top_tenth_lift": _plain(churned[ranked(risk)[: len(risk) // 10]].mean() / churned.mean()),
     }
 
 
-def _at_flag(test: Examples, flagged: np.ndarray) -> dict[str, Any]:
-    churned = test.churned()
-    caught, spend = flagged & churned, test["monthly_spend"].astype(float)
-    warnings = _months_of_warning(test, flagged)
-    return {
-        "precision": _ratio(caught.sum(), flagged.sum()),
-        "recall": _ratio(caught.sum(), churned.sum()),
-        "revenue_caught": _ratio(spend[caught].sum(), spend[churned].sum()),
-        "months_of_warning": _plain(warnings.mean()),
-        "warned": _plain([(lead, (warnings > lead).mean()) for lead in np.arange(0, warnings.max() + 0.5, 0.5)]),
-    }
-
-
-def _months_of_warning(test: Examples, flagged: np.ndarray) -> np.ndarray:
-    """From the first flag after a churner's last usage to their `churned` alert; 0 for one never flagged."""
+def _months_of_warning(test: Examples, flagged: np.ndarray) -> float | None:
+    """The mean time from a churner's first flag in their silence to their `churned` alert, if they were flagged."""
     churned = test.churned()
     _, spells = np.unique((test.subscribers * 10_000 + test.final_months)[churned], return_inverse=True)
     days_left = FIRST_DAY_OF_MONTH[test.final_months + 1] - 1 - test.days
     warning = np.zeros(spells.max() + 1)
     np.maximum.at(warning, spells, (days_left * flagged)[churned])
-    return warning / _DAYS_A_MONTH
+    return ratio(warning.sum() / _DAYS_A_MONTH, (warning > 0).sum())
 
 
 def _curves(test: Examples, risk: np.ndarray) -> dict[str, Any]:
     """Each is a list of points (x, y)."""
-    churned, order = test.churned(), _ranked(risk)
+    churned, order = test.churned(), ranked(risk)
     false_rate, true_rate, _ = roc_curve(churned, risk)
-    spend = test["monthly_spend"].astype(float)
-    lost = np.append(0, np.cumsum((spend * churned)[_ranked(risk * spend)]))
-    above = [(threshold, risk >= threshold) for threshold in _THRESHOLDS]
     return {
         "roc": _plain([(0, 0), *zip(_SHARES, np.interp(_SHARES, false_rate, true_rate), strict=True)]),
         "calibration": _plain(
@@ -117,20 +137,7 @@ def _curves(test: Examples, risk: np.ndarray) -> dict[str, Any]:
                 for place, tenth in enumerate(np.array_split(order, 10))
             ]
         ),
-        "precision_by_threshold": _plain([(at, churned[flags].mean()) for at, flags in above if flags.any()]),
-        "recall_by_threshold": _plain([(at, flags[churned].mean()) for at, flags in above]),
-        "revenue": _plain([(share, lost[round(share * len(risk))] / lost[-1]) for share in _SHARES if lost[-1] > 0]),
     }
-
-
-def _ranked(scores: np.ndarray) -> np.ndarray:
-    """Highest first, with ties in no order of time."""
-    shuffled = np.random.RandomState(0).permutation(len(scores))
-    return shuffled[np.argsort(-scores[shuffled], kind="stable")]
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return _plain(part / whole) if whole > 0 else None
 
 
 def _plain(numbers: Any) -> Any:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month, last_day_of
-from ebbwatch.models.risk.features import Snapshot, in_play, months_before, recall
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_day_of
+from ebbwatch.models.risk.features import Features, Snapshot, in_play, months_before, recall
 from ebbwatch.models.risk.periods import Periods, periods_of
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import standing, used_in
@@ -17,22 +17,14 @@ _LOOKS_A_MONTH = 4
 
 
 @dataclass(frozen=True)
-class Examples:
+class Examples(Features):
     """Snapshots from many days side by side, with the periods of each one's path."""
 
-    names: tuple[str, ...]
-    values: np.ndarray
     subscribers: np.ndarray
     days: np.ndarray
     final_months: np.ndarray
     periods: Periods
     used: np.ndarray  # for each period: whether it had usage. It means nothing past the last closed month.
-
-    def __len__(self) -> int:
-        return len(self.days)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.values[self.names.index(name)]
 
     def churned(self) -> np.ndarray:
         return np.bincount(self.periods.owners, self.used, len(self)) == 0
@@ -123,9 +115,7 @@ def _days_used(history: History, months: range) -> np.ndarray:
 def _look(history: History, rules: Rules, day: int, rows: np.ndarray, days_used: np.ndarray) -> Examples:
     month = int(MONTH_OF_DAY[day])
     so_far = np.uint32((2 << (day - int(FIRST_DAY_OF_MONTH[month]))) - 1)
-    whole_month = last_closed_month(day) == month
-    used_so_far = used_in(history.months[rows], month) if whole_month else days_used[rows] & so_far != 0
-    snapshot = recall(history, rules, day, rows, used_so_far)
+    snapshot = recall(history, rules, day, rows).in_play()
     periods = periods_of(snapshot)
     used = _used_in_periods(history, snapshot, periods)
     rest = periods.months == month

@@ -1,51 +1,85 @@
 """What is known of subscribers on one day, as numbers. Training and live scoring share `_snapshot`."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_MONTH, LAST_DAY, MONTH_OF_DAY, last_closed_month
+from ebbwatch.models.compiled import inlined, kernel
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.risk.tally import CHANNELS, MEASURES, SPANS, TALLY, TOTAL_MONTHS, tally
+from ebbwatch.models.risk.tally import CHANNELS, MEASURES, SPANS, TOTAL_MONTHS, tally
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.churn import Status, standing
+from ebbwatch.models.state.churn import Status, standing, used_in
 from ebbwatch.models.state.history import MONTH_WORDS, History
 from ebbwatch.models.state.lrfmp import FEATURES as LRFMP
 from ebbwatch.models.state.lrfmp import lrfmp_from, lrfmp_of, sums_of, window_start
 
-BLOCK_ROWS = 4_096
+BLOCK_ROWS = 2_048
 """Subscribers are observed this many at a time, so that their numbers stay in the processor's cache."""
 
-_LARGEST = 1e12
-_CHANNELS = {
-    Service.VOD: ("rental",),
-    Service.PREPAID: ("call", "sms", "data", "other", "received", "recharge"),
+_COMMON = (
+    *("beta", "zero_months", "months_to_threshold", "tenure_days", "days_since_use", "days_used", "months_used"),
+    *("days_used_last_30", "days_used_last_120", *(f"recent_days_used_{span}" for span in SPANS)),
+    *("days_used_a_month", "usual_gap", "gap_deviation", "last_gap", "longest_gap", "silence_over_usual_gap"),
+    *("days_used_trend", "uses", "recent_uses"),
+    *("monthly_spend", "purchase_days", "days_since_purchase", "usual_purchase_gap", "last_spend", "spend_last_30"),
+    *("recent_purchases_30", "recent_purchases_270", "recent_spend_30", "recent_spend_90", "recent_spend_270"),
+    *(*LRFMP, "events_trend", "money_trend"),
+)
+_OF_A_CHANNEL = ("share", *(f"{each}_{span}" for each in MEASURES for span in ("last_month", f"{TOTAL_MONTHS}_months")))
+_CHANNELS = {Service.VOD: ("rental",), Service.PREPAID: ("call", "sms", "data", "other", "received", "recharge")}
+
+FEATURE_NAMES = {
+    service: (*_COMMON, *(f"{channel}_{name}" for channel in channels for name in _OF_A_CHANNEL))
+    for service, channels in _CHANNELS.items()
 }
+
+_ROW = np.dtype([(name, "f4") for name in _COMMON])
+_PLACES = {service: np.array([*map(CHANNELS.index, channels)]) for service, channels in _CHANNELS.items()}
+_LARGEST = 1e12
 _IN_PLAY = np.isin(np.arange(len(Status)), (Status.ACTIVE, Status.IDLE, Status.AT_RISK))
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    """Subscribers `rows` of a history, at the end of `day`."""
-
-    day: int
-    rows: np.ndarray
+class Features:
     names: tuple[str, ...]
-    values: np.ndarray  # float32[feature, subscriber]; finite and never negative
-    last_use: np.ndarray  # a day, which live can be after `day`
-    final_month: np.ndarray  # the month whose close takes them to their threshold, if they stay silent
+    values: np.ndarray  # float32[feature, row]; finite and never negative
+
+    def __len__(self) -> int:
+        return self.values.shape[1]
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self.values[self.names.index(name)]
 
+    def select(self, names: tuple[str, ...]) -> np.ndarray:
+        return self.values if names == self.names else self.values[[*map(self.names.index, names)]]
+
+
+@dataclass(frozen=True)
+class Snapshot(Features):
+    """Subscribers `rows` of a history, at the end of `day`."""
+
+    day: int
+    rows: np.ndarray
+    status: np.ndarray
+    last_use: np.ndarray  # a day, which live can be after `day`
+    final_month: np.ndarray  # the month whose close takes them to their threshold, if they stay silent
+
     def only(self, chosen: np.ndarray) -> "Snapshot":
-        rows, last_use, final_month = self.rows[chosen], self.last_use[chosen], self.final_month[chosen]
-        return Snapshot(self.day, rows, self.names, self.values.compress(chosen, axis=1), last_use, final_month)
+        if chosen.all():
+            return self
+        columns = (self.rows, self.status, self.last_use, self.final_month)
+        return Snapshot(self.names, self.values.compress(chosen, axis=1), self.day, *(each[chosen] for each in columns))
+
+    def in_play(self) -> "Snapshot":
+        return self.only(in_play(self.status))
 
 
 def in_play(status: np.ndarray) -> np.ndarray:
-    """Those who have a risk: active, idle or at risk."""
+    """Those who have a `risk`: active, idle or at risk."""
     return _IN_PLAY[status]
 
 
@@ -54,8 +88,9 @@ def months_before(months: np.ndarray, month: int) -> np.ndarray:
     return months & earlier.view(np.uint64)
 
 
-def observe(history: History, rules: Rules, as_of: int, states: np.ndarray, rows: np.ndarray) -> Iterator[Snapshot]:
+def observe(history: History, rules: Rules, as_of: int, rows: np.ndarray) -> Iterator[Snapshot]:
     """The present, block by block. Events after the as-of day count as if they were on it."""
+    states = standing(history.months, rules, as_of)
     sums = sums_of(history, window_start(as_of, rules.window_days), LAST_DAY)
     for at in range(0, len(rows), BLOCK_ROWS):
         block = rows[at : at + BLOCK_ROWS]
@@ -63,26 +98,18 @@ def observe(history: History, rules: Rules, as_of: int, states: np.ndarray, rows
         yield _snapshot(history.service, rules, as_of, block, counts, states.take(block), lrfmp)
 
 
-def recall(history: History, rules: Rules, day: int, rows: np.ndarray, used_so_far: np.ndarray) -> Snapshot:
-    """The past: those of `rows` who were in play on `day`, from what was known then.
-
-    `used_so_far` says who of `rows` had by then used the service in that day's month.
-    """
-    month = int(MONTH_OF_DAY[day])
+def recall(history: History, rules: Rules, day: int, rows: np.ndarray) -> Snapshot:
+    """The past: subscribers as they stood on `day`, from what was known then."""
+    month, counts = int(MONTH_OF_DAY[day]), tally(history, rows, day, day)
     months = months_before(history.months[rows], month)
+    if last_closed_month(day) == month:
+        used_so_far = used_in(history.months[rows], month)
+    else:
+        used_so_far = MONTH_OF_DAY[counts["last_use"].astype(int)] == month
     word, bit = divmod(month - FIRST_MONTH, 64)
     months[used_so_far, word] |= np.uint64(1 << bit)
-    states = standing(months, rules, day)
-    playing = in_play(states["status"])
-    rows, states = rows[playing], states[playing]
     lrfmp = lrfmp_of(history, day, rules.window_days)[rows]
-    return _snapshot(history.service, rules, day, rows, tally(history, rows, day, day), states, lrfmp)
-
-
-def feature_names(service: Service, rules: Rules) -> tuple[str, ...]:
-    states = standing(np.zeros((0, MONTH_WORDS), np.uint64), rules, LAST_DAY)
-    counts, lrfmp = np.zeros(0, TALLY), np.zeros((0, len(LRFMP)))
-    return _snapshot(service, rules, LAST_DAY, np.arange(0), counts, states, lrfmp).names
+    return _snapshot(history.service, rules, day, rows, counts, standing(months, rules, day), lrfmp)
 
 
 def _snapshot(
@@ -94,78 +121,80 @@ def _snapshot(
     states: np.ndarray,
     lrfmp: np.ndarray,
 ) -> Snapshot:
+    names, closed = FEATURE_NAMES[service], last_closed_month(day)
     last_use = counts["last_use"].astype(np.int32)
     last_month = np.maximum(states["last_month"], MONTH_OF_DAY[last_use]).astype(np.int32)
     final_month = last_month + rules.alpha + states["beta"]
-    columns = {
-        "beta": states["beta"],
-        "zero_months": last_closed_month(day) - last_month,
-        "months_to_threshold": final_month - last_closed_month(day),
-        **_usage(counts, day),
-        **_purchases(counts, day),
-        **dict(zip(LRFMP, lrfmp.T, strict=True)),
-        **_totals(counts, _CHANNELS[service]),
-    }
-    with np.errstate(over="ignore"):
-        values = np.concatenate([*columns.values()], dtype=np.float32).reshape(len(columns), len(rows))
+    common, values = np.empty(len(rows), _ROW), np.empty((len(names), len(rows)), np.float32)
+    common["beta"], common["zero_months"] = states["beta"], closed - last_month
+    common["months_to_threshold"] = final_month - closed
+    _derive(counts, lrfmp, int(day), _PLACES[service], common, values[len(_COMMON) :])
+    values[: len(_COMMON)] = common.view(np.float32).reshape(-1, len(_COMMON)).T
     np.fmin(np.fmax(values, 0, out=values), _LARGEST, out=values)  # what is unknown becomes 0
-    return Snapshot(day, rows, tuple(columns), values, last_use, final_month)
+    return Snapshot(names, values, day, rows, states["status"], last_use, final_month)
 
 
-def _usage(counts: np.ndarray, day: int) -> dict[str, np.ndarray]:
-    days, recent = counts["days"], counts["recent_days"].T
-    tenure = np.maximum(day - counts["first_use"], 0) * (days > 0)
-    silence = np.maximum(day - counts["last_use"], 0) * (days > 0)
-    gaps = np.maximum(days - 1, 1)
-    usual_gap = (counts["last_use"] - counts["first_use"]) / gaps
-    return {
-        "tenure_days": tenure,
-        "days_since_use": silence,
-        "days_used": days,
-        "months_used": counts["months"],
-        "days_used_last_30": counts["days_30"],
-        "days_used_last_120": counts["days_120"],
-        **{f"recent_days_used_{span}": column for span, column in zip(SPANS, recent, strict=True)},
-        "days_used_a_month": 30 * days / (tenure + 30),
-        "usual_gap": usual_gap,
-        "gap_deviation": np.sqrt(np.maximum(counts["gap_squares"] / gaps - usual_gap**2, 0)),
-        "last_gap": counts["last_gap"],
-        "longest_gap": counts["longest_gap"],
-        "silence_over_usual_gap": silence / np.where(days > 1, usual_gap, 30),
-        "days_used_trend": (3 * recent[1] + 1) / (recent[2] + 1),
-        "uses": counts["events"],
-        "recent_uses": counts["recent_events"],
-    }
+@kernel
+def _derive(
+    tallies: np.ndarray, lrfmp: np.ndarray, day: int, channels: np.ndarray, common: np.ndarray, by_channel: np.ndarray
+) -> None:
+    for row in range(len(tallies)):
+        out = common[row]
+        _usage(tallies[row], day, out)
+        _purchases(tallies[row], day, out)
+        out.length, out.recency, out.frequency = lrfmp[row, 0], lrfmp[row, 1], lrfmp[row, 2]
+        out.monetary, out.periodicity = lrfmp[row, 3], lrfmp[row, 4]
+        _totals(tallies[row].totals, channels, out, by_channel, row)
 
 
-def _purchases(counts: np.ndarray, day: int) -> dict[str, np.ndarray]:
-    days, spend = counts["purchase_days"], counts["recent_spend"].T
-    last = np.where(days > 0, counts["last_purchase"], counts["first_use"])
-    weighted_days = -SPANS[3] * np.expm1(-(np.maximum(day - counts["first_use"], 0) + 30) / SPANS[3])
-    return {
-        "monthly_spend": 30 * spend[3] / weighted_days,
-        "purchase_days": days,
-        "days_since_purchase": (day - last) * (last > 0),
-        "usual_purchase_gap": (counts["last_purchase"] - counts["first_purchase"]) / np.maximum(days - 1, 1),
-        "last_spend": counts["last_spend"],
-        **{f"recent_purchases_{SPANS[at]}": counts["recent_purchases"][:, at] for at in (1, 3)},
-        **{f"recent_spend_{SPANS[at]}": spend[at] for at in (1, 3)},
-    }
+@inlined
+def _usage(counts: Any, day: int, out: Any) -> None:
+    days, recent = counts.days, counts.recent_days
+    tenure, silence = max(day - counts.first_use, 0) * (days > 0), max(day - counts.last_use, 0) * (days > 0)
+    gaps = max(days - 1, 1)
+    usual_gap = (counts.last_use - counts.first_use) / gaps
+    out.tenure_days, out.days_since_use, out.days_used, out.months_used = tenure, silence, days, counts.months
+    out.days_used_last_30, out.days_used_last_120 = counts.days_30, counts.days_120
+    out.recent_days_used_7, out.recent_days_used_30 = recent[0], recent[1]
+    out.recent_days_used_90, out.recent_days_used_270 = recent[2], recent[3]
+    out.days_used_a_month = 30 * days / (tenure + 30)
+    out.usual_gap, out.last_gap, out.longest_gap = usual_gap, counts.last_gap, counts.longest_gap
+    out.gap_deviation = math.sqrt(max(counts.gap_squares / gaps - usual_gap * usual_gap, 0))
+    out.silence_over_usual_gap = silence / (usual_gap if days > 1 else 30)
+    out.days_used_trend = (3 * recent[1] + 1) / (recent[2] + 1)
+    out.uses, out.recent_uses = counts.events, counts.recent_events
 
 
-def _totals(counts: np.ndarray, channels: tuple[str, ...]) -> dict[str, np.ndarray]:
-    """By kind: the last closed month, the last three together, and the kind's share of the events."""
-    totals = np.ascontiguousarray(counts["totals"].transpose(1, 2, 3, 0))
-    last, together = totals[0], totals.sum(axis=0)
-    events, money = together[:, 0].sum(axis=0), together[:, 2].sum(axis=0)
-    columns = {
-        "events_trend": (TOTAL_MONTHS * last[:, 0].sum(axis=0) + 1) / (events + 1),
-        "money_trend": (TOTAL_MONTHS * last[:, 2].sum(axis=0) + 1) / (money + 1),
-    }
+@inlined
+def _purchases(counts: Any, day: int, out: Any) -> None:
+    days = counts.purchase_days
+    last = counts.last_purchase if days > 0 else counts.first_use
+    weighted_days = -SPANS[3] * math.expm1(-(max(day - counts.first_use, 0) + 30) / SPANS[3])
+    out.monthly_spend = 30 * counts.recent_spend[3] / weighted_days
+    out.purchase_days, out.days_since_purchase, out.last_spend = days, (day - last) * (last > 0), counts.last_spend
+    out.usual_purchase_gap = (counts.last_purchase - counts.first_purchase) / max(days - 1, 1)
+    out.recent_purchases_30, out.recent_purchases_270 = counts.recent_purchases[1], counts.recent_purchases[3]
+    out.recent_spend_30, out.recent_spend_270 = counts.recent_spend[1], counts.recent_spend[3]
+    out.recent_spend_90, out.spend_last_30 = counts.recent_spend[2], counts.spend_30
+
+
+@inlined
+def _totals(totals: Any, channels: np.ndarray, out: Any, by_channel: np.ndarray, row: int) -> None:
+    """By channel: its share of the events, and each measure over the last closed month and the last three."""
+    events = money = last_events = last_money = 0.0
     for channel in channels:
-        at = CHANNELS.index(channel)
-        columns[f"{channel}_share"] = together[at, 0] / np.maximum(events, 1)
-        for index, measure in enumerate(MEASURES):
-            columns[f"{channel}_{measure}_last_month"] = last[at, index]
-            columns[f"{channel}_{measure}_{TOTAL_MONTHS}_months"] = together[at, index]
-    return columns
+        last_events, last_money = last_events + totals[0, channel, 0], last_money + totals[0, channel, 2]
+        events, money = events + _together(totals, channel, 0), money + _together(totals, channel, 2)
+    out.events_trend = (TOTAL_MONTHS * last_events + 1) / (events + 1)
+    out.money_trend = (TOTAL_MONTHS * last_money + 1) / (money + 1)
+    for place in range(len(channels)):
+        channel, at = channels[place], place * len(_OF_A_CHANNEL)
+        by_channel[at, row] = _together(totals, channel, 0) / max(events, 1)
+        for measure in range(len(MEASURES)):
+            by_channel[at + 1 + 2 * measure, row] = totals[0, channel, measure]
+            by_channel[at + 2 + 2 * measure, row] = _together(totals, channel, measure)
+
+
+@inlined
+def _together(totals: Any, channel: int, measure: int) -> float:
+    return totals[0, channel, measure] + totals[1, channel, measure] + totals[2, channel, measure]

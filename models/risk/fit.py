@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ebbwatch.models.calendar import last_closed_month, month_name
+from ebbwatch.models.calendar import last_closed_month, last_day_of, month_name
 from ebbwatch.models.errors import NotEnoughData
 from ebbwatch.models.risk.examples import Examples, panel, scattered_looks
 from ebbwatch.models.risk.hazard import Hazard
@@ -25,8 +25,7 @@ def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:
     months = _months_to_learn_from(history, rules, as_of)
     closed, split = months[-1], months[-1] - max(rules.alpha, min(len(months) // 3, rules.alpha + 4))
     sample = recent_sample(history, rules, as_of, months.start)
-    watched = panel(sample, rules, split, closed)
-    test = watched.decided(closed)
+    test = panel(sample, rules, split, closed).decided(closed)
     _require_both_outcomes(test, split, closed)
     looks = scattered_looks(sample, rules, months)
     early = looks.exposed(split)
@@ -34,6 +33,7 @@ def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:
         raise NotEnoughData(f"the months through {month_name(split)} show too little of both usage and silence")
 
     from ebbwatch.models.risk import evaluation
+    from ebbwatch.models.risk.forecast_fit import ForecastData, fit_forecast
     from ebbwatch.models.risk.learners import fit_hazard
 
     candidates = _candidates(fit_hazard(early))
@@ -41,13 +41,14 @@ def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:
     calibrations = {name: evaluation.calibration_of(risk, test) for name, risk in raw.items()}
     risks = {name: calibrated(risk, calibrations[name]) for name, risk in raw.items()}
     chosen = _choose(risks, test)
-    everyone = calibrated(candidates[chosen].risk(watched.values, watched.periods), calibrations[chosen])
-    high_risk = evaluation.high_risk_of(risks[chosen], test.churned(), everyone)
+    data = ForecastData.of(sample, rules, last_day_of(months.start - 1), as_of)
+    trial, final = fit_forecast(data, last_day_of(split)), fit_forecast(data, as_of)
     facts = {
         "chosen": chosen,
         "sampled": len(sample),
         "training_months": [month_name(months.start), month_name(split)],
         "test_months": [month_name(split + 1), month_name(closed)],
+        "forecast": evaluation.forecast_figures(trial, data, as_of),
     }
     return RiskModel(
         service=history.service,
@@ -56,10 +57,11 @@ def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:
         features=looks.names,
         hazard=_candidates(fit_hazard(looks.exposed(closed)))[chosen],
         calibration=_halved(*calibrations[chosen]),
-        high_risk=high_risk,
+        forecaster=final.forecaster,
+        thresholds=final.thresholds,
         trial=candidates[chosen],
         trial_through=split,
-        evaluation=facts | evaluation.figures(test, risks, risks[chosen], high_risk),
+        evaluation=facts | evaluation.figures(test, risks, chosen, trial.flags(test)),
     )
 
 

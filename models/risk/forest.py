@@ -14,7 +14,7 @@ SPLITS = LEAVES - 1
 
 @dataclass(frozen=True)
 class Forest:
-    """Inputs are numbered with a snapshot's features first, then a period's.
+    """In a hazard model, inputs are numbered with a snapshot's features first, then a period's.
 
     A child below 0 is the leaf `~child`. A smaller tree is padded with splits that nothing leads to.
     """
@@ -25,17 +25,16 @@ class Forest:
     leaves: np.ndarray  # float[tree, leaf]
 
     def log_odds(self, values: np.ndarray, periods: Periods) -> np.ndarray:
-        wanted, places, thresholds, table = self._compiled
-        own = wanted < len(values)
-        columns = np.vstack(
-            [values[wanted[own]].take(periods.owners, axis=1), periods.values[wanted[~own] - len(values)]]
-        )
-        out = np.zeros(len(periods))
-        _add_trees(columns, places, thresholds, table, np.empty(1_024, np.uint32), out)
+        return self.total(np.concatenate([values.take(periods.owners, axis=1), periods.values]))
+
+    def total(self, columns: np.ndarray) -> np.ndarray:
+        """The sum of the trees, for `float32[input, row]`."""
+        out = np.zeros(columns.shape[1])
+        _add_trees(columns, *self._compiled, np.empty(1_024, np.uint32), out)
         return out
 
     @cached_property
-    def _compiled(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    def _compiled(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A tree's seven answers make a number, and a table holds the leaf for each such number.
 
         So scoring takes no branch, and the processor compares many rows at once.
@@ -45,10 +44,9 @@ class Forest:
         for _ in range(SPLITS):
             split = np.maximum(node, 0)
             node = np.where(node < 0, node, self.children[trees, split, answers >> split & 1])
-        wanted, places = np.unique(self.inputs, return_inverse=True)
         shape = (len(trees), SPLITS)
         thresholds = self.thresholds.astype(np.float32).reshape(shape)
-        return wanted, places.reshape(shape), thresholds, self.leaves[trees, ~node].astype(float)
+        return self.inputs.reshape(shape), thresholds, self.leaves[trees, ~node].astype(float)
 
 
 @kernel
@@ -66,11 +64,7 @@ def _add_trees(
             for row in range(len(sums)):
                 answers[row] = 0
             for split in range(SPLITS):
-                column, threshold, bit = (
-                    columns[places[tree, split]][start:],
-                    thresholds[tree, split],
-                    1 << split,
-                )
+                column, threshold, bit = columns[places[tree, split]][start:], thresholds[tree, split], 1 << split
                 for row in range(len(sums)):
                     answers[row] |= bit if column[row] > threshold else 0
             for row in range(len(sums)):

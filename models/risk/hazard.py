@@ -22,16 +22,19 @@ class Hazard:
         return silent_throughout(log_odds, periods.owners, values.shape[1])
 
     def to_dict(self) -> dict[str, Any]:
-        return {
-            name: {field.name: getattr(part, field.name).tolist() for field in fields(part)}
-            for name, part in self.parts.items()
-        }
+        return {name: to_lists(part) for name, part in self.parts.items()}
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Hazard":
-        return Hazard(
-            {name: _PARTS[name](**{key: np.array(value) for key, value in data[name].items()}) for name in sorted(data)}
-        )
+        return Hazard({name: from_lists(_PARTS[name], data[name]) for name in sorted(data)})
+
+
+def to_lists(part: Forest | Network) -> dict[str, Any]:
+    return {field.name: getattr(part, field.name).tolist() for field in fields(part)}
+
+
+def from_lists(kind: type, data: dict[str, Any]) -> Any:
+    return kind(**{name: np.array(value) for name, value in data.items()})
 
 
 def logit(chance: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Fits the two hazard models. Each uses one thread and fixed seeds, so a fit can be repeated exactly."""
+"""Fits trees and networks. Each uses one thread and fixed seeds, so a fit can be repeated exactly."""
 
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -26,31 +26,35 @@ _LOWER_USAGE = ("days_since_use", "days_ahead", "days_silent")
 def fit_hazard(examples: Examples) -> Hazard:
     """The blend of both. The trees grow in a second thread meanwhile."""
     columns = np.vstack([examples.values.take(examples.periods.owners, axis=1), examples.periods.values])
+    directions = [name.startswith(_RAISE_USAGE) - (name in _LOWER_USAGE) for name in examples.names + PERIOD_FEATURES]
     with ThreadPoolExecutor(1) as background, threadpool_limits(1, "blas"):
-        forest = background.submit(_fit_forest, columns, examples.used, examples.names + PERIOD_FEATURES)
+        forest = background.submit(fit_forest, "binary", _TREES, columns, directions, label=examples.used)
         network = _fit_network(columns, examples.used)
     return Hazard({"boosted": forest.result(), "neural": network})
 
 
-def _fit_forest(columns: np.ndarray, used: np.ndarray, names: tuple[str, ...]) -> Forest:
-    """Small trees with random thresholds, in which more past usage never makes usage less likely."""
+def fit_forest(objective: str, trees: int, columns: np.ndarray, directions: list[int], **targets: Any) -> Forest:
+    """Small trees with random thresholds, monotone in each input whose direction is 1 or -1.
+
+    `targets` are LightGBM's `label`, and optionally its `weight` and `init_score`.
+    """
     settings = {
-        "objective": "binary",
+        "objective": objective,
         "num_leaves": LEAVES,
         "learning_rate": 0.1,
         "extra_trees": True,
         "feature_fraction": 0.4,
-        "min_data_in_leaf": int(np.clip(len(used) // 50, 10, 100)),
+        "min_data_in_leaf": int(np.clip(columns.shape[1] // 50, 10, 100)),
         "lambda_l2": 20,
         "max_bin": 63,
         "use_missing": False,
-        "monotone_constraints": [name.startswith(_RAISE_USAGE) - (name in _LOWER_USAGE) for name in names],
+        "monotone_constraints": directions,
         "deterministic": True,
         "force_col_wise": True,
         "num_threads": 1,
         "verbose": -1,
     }
-    return forest_of(lightgbm.train(settings, lightgbm.Dataset(columns.T, used), _TREES))
+    return forest_of(lightgbm.train(settings, lightgbm.Dataset(columns.T, **targets), trees))
 
 
 def forest_of(booster: lightgbm.Booster) -> Forest:

@@ -10,9 +10,12 @@ import polars as pl
 
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.risk.features import Snapshot
+from ebbwatch.models.risk.features import Features, Snapshot, in_play
 
 MOST = 3
+QUIET_DAYS = 7
+"""A shorter silence is no sign of anything."""
+
 _ONE = re.compile(r"\b(1 (?:day|month))s")
 
 
@@ -58,23 +61,31 @@ def _singular(sentence: str) -> str:
     return sentence.removesuffix("1") + "day" if sentence.endswith("every 1") else sentence
 
 
+def is_slowing(seen: Features) -> np.ndarray:
+    usually = _usual_days_a_month(seen)
+    return (usually >= 3) & (seen["days_used_last_30"] <= 0.6 * usually)
+
+
+def _usual_days_a_month(seen: Features) -> np.ndarray:
+    """Over the 90 days before the last 30."""
+    return (seen["days_used_last_120"] - seen["days_used_last_30"]) / np.clip((seen["tenure_days"] - 29) / 30, 1, 3)
+
+
 def _usage_signs(service: Service, seen: Snapshot) -> list[_Sign]:
     use = "rental" if service == Service.VOD else "usage"
     silence, gap, days, tenure = (seen[name] for name in ("days_since_use", "usual_gap", "days_used", "tenure_days"))
-    lately, left = seen["days_used_last_30"], seen["months_to_threshold"]
-    usually = (seen["days_used_last_120"] - lately) / np.clip((tenure - 29) / 30, 1, 3)
-    overdue = _overdue(silence, gap)
-    fading = (usually >= 3) & (lately <= 0.6 * usually)
+    lately, usually = seen["days_used_last_30"], _usual_days_a_month(seen)
+    overdue, last_month = _overdue(silence, gap), (seen["months_to_threshold"] == 1) & in_play(seen.status)
     return [
         _Sign(f"no {use} for {{}} days; usually every {{}}", overdue, (silence, gap)),
         _Sign(
             f"no {use} for {{}} days",
-            (overdue == 0) * (silence >= 7) * np.minimum(silence / 20, 3),
+            (overdue == 0) * (silence >= QUIET_DAYS) * np.minimum(silence / 20, 3),
             (silence,),
         ),
         _Sign(
             "active on {} of the last 30 days; usually {}",
-            fading * (3 - 2 * lately / np.maximum(usually, 1)),
+            is_slowing(seen) * (3 - 2 * lately / np.maximum(usually, 1)),
             (lately, usually),
         ),
         _Sign("active on only {} days so far", (days <= 3) * (2.5 - days / 2), (days,)),
@@ -83,7 +94,7 @@ def _usage_signs(service: Service, seen: Snapshot) -> list[_Sign]:
         _Sign("has gone silent for {} months before", (seen["beta"] > 0) * 0.3, (seen["beta"],)),
         _Sign(
             "{} months without usage, one short of the threshold",
-            (left == 1) * (seen["zero_months"] > 0) * 1.2,
+            last_month * (seen["zero_months"] > 0) * 1.2,
             (seen["zero_months"],),
         ),
     ]
@@ -107,5 +118,5 @@ def _money_signs(service: Service, seen: Snapshot) -> list[_Sign]:
 
 def _overdue(wait: np.ndarray, usual_gap: np.ndarray) -> np.ndarray:
     """Above every other sign, once the wait is a week or more and half as long again as usual."""
-    late = (usual_gap > 0) & (wait >= 7) & (wait >= 1.5 * usual_gap)
+    late = (usual_gap > 0) & (wait >= QUIET_DAYS) & (wait >= 1.5 * usual_gap)
     return late * (3 + wait / np.maximum(usual_gap, 1))

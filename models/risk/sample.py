@@ -2,24 +2,31 @@
 
 import numpy as np
 
+from ebbwatch.models.calendar import MONTH_OF_DAY
 from ebbwatch.models.risk.features import observe
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.churn import standing
 from ebbwatch.models.state.history import History
 
 
 def sample_of(history: History, rules: Rules, as_of: int, rows: np.ndarray, size: int) -> np.ndarray:
     """Up to `size` of `rows`, in a random order that follows from their behaviour alone.
 
-    Histories hold no ids, so subscribers are first sorted by a hash of their features. Those who tie
-    are alike, and can change places.
+    Histories hold no ids, so subscribers are first sorted by a hash of their features, and then by one of
+    their older months, which the features no longer show. Those who still tie are alike, and can change places.
     """
-    states = standing(history.months, rules, as_of)
-    hashes = [_hash(snapshot.values) for snapshot in observe(history, rules, as_of, states, rows)]
-    ordered = rows[np.argsort(np.concatenate(hashes))] if hashes else rows
+    hashes = [_hash(snapshot.values) for snapshot in observe(history, rules, as_of, rows)]
+    ordered = rows[np.lexsort((_hash_of_months(history)[rows], np.concatenate(hashes)))] if hashes else rows
     return np.random.RandomState(0).permutation(ordered)[:size]
 
 
 def _hash(values: np.ndarray) -> np.ndarray:
     factors = np.random.RandomState(0).randint(0, 2**63, len(values), np.uint64) | np.uint64(1)
     return (values.view(np.uint32) * factors[:, None]).sum(axis=0)
+
+
+def _hash_of_months(history: History) -> np.ndarray:
+    """Of each month's totals by kind, so that it is the same before and after usage is rolled up."""
+    entries = history.entries
+    places = MONTH_OF_DAY[entries["day"]].astype(np.int32) * 32 + entries["kind"] * 2 + entries["used"]
+    sizes = entries["count"] + entries["quantity"] + np.nan_to_num(entries["money"])
+    return np.bincount(history.owners(), np.sin(places) * sizes, len(history)).astype(np.float32)

@@ -11,6 +11,9 @@ from ebbwatch.models.risk.model import RiskModel
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.history import History
 
+STALE = 2
+"""Thresholds are out of date once they flag this many times more, or fewer, than new ones."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -34,14 +37,27 @@ def judge_successor(new: RiskModel, serving: RiskModel, history: History, rules:
     if closed <= split:
         return untestable
     sample = recent_sample(known_on(history, as_of), rules, as_of, split)
+    if fault := _fault_of(serving, new, sample, rules, as_of):
+        return Verdict(True, f"{serving.version} {fault}")
     test = panel(sample, rules, split, closed).decided(closed)
     if len(test) == 0:
         return untestable
     challenger, holder = (
-        float(np.mean((model.trial.risk(test.values, test.periods) - test.churned()) ** 2)) for model in (new, serving)
+        float(np.mean((model.trial.risk(test.select(model.features), test.periods) - test.churned()) ** 2))
+        for model in (new, serving)
     )
     return Verdict(
         challenger <= holder,
         f"Brier score {challenger:.4f} for {new.version} against {holder:.4f} for {serving.version}, "
         f"on {month_name(split + 1)} to {month_name(closed)}",
     )
+
+
+def _fault_of(serving: RiskModel, new: RiskModel, sample: History, rules: Rules, as_of: int) -> str | None:
+    """Why the serving model must go, whatever its Brier score."""
+    if new.forecaster and not serving.forecaster:
+        return "gave no forecast"
+    old, fresh = (int(model.score(sample, rules, as_of)["high_risk"].sum()) for model in (serving, new))
+    if max(old, fresh) > STALE * min(old, fresh):
+        return f"flagged {old:,} of a sample, where thresholds fitted today flag {fresh:,}"
+    return None

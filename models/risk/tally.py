@@ -10,9 +10,8 @@ import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_closed_month
 from ebbwatch.models.compiled import inlined, kernel, lowest_bit
-from ebbwatch.models.events.kinds import IS_ACTIVITY, Kind
+from ebbwatch.models.events.kinds import IS_ACTIVITY, IS_PURCHASE, Kind
 from ebbwatch.models.state.history import History
-from ebbwatch.models.state.lrfmp import is_purchase
 
 SPANS = (7, 30, 90, 270)
 """Recent activity is summed with weights that fall by a factor of e over each of these many days."""
@@ -26,6 +25,7 @@ TALLY = np.dtype(
         *((name, "f8") for name in ("first_use", "last_use", "days", "months", "days_30", "days_120")),
         *((name, "f8") for name in ("last_gap", "longest_gap", "gap_squares", "events", "recent_events")),
         *((name, "f8") for name in ("first_purchase", "last_purchase", "purchase_days", "last_spend")),
+        *((name, "f8") for name in ("spend", "spend_30")),
         ("recent_days", "f8", len(SPANS)),
         ("recent_purchases", "f8", len(SPANS)),
         ("recent_spend", "f8", len(SPANS)),
@@ -34,6 +34,7 @@ TALLY = np.dtype(
 )
 
 _RECEIVED = len(CHANNELS) - 1
+_MOVES_MONEY = IS_PURCHASE | (np.arange(len(Kind)) == Kind.REFUND)
 _OLDEST = 4_095
 _WEIGHTS = np.exp(-np.arange(_OLDEST + 1)[:, None] / np.array(SPANS))
 
@@ -80,6 +81,8 @@ def _tally(
             while at < stop and entries[at]["day"] < after:
                 entry = entries[at]
                 at += 1
+                if _MOVES_MONEY[entry["kind"]] and entry["day"] <= known_through and not np.isnan(entry["money"]):
+                    _add_spend(mine, entry["day"], entry["money"], day, weights)
                 if not IS_ACTIVITY[entry["kind"]]:
                     continue
                 money = entry["money"] if entry["money"] > 0 else 0.0
@@ -88,7 +91,7 @@ def _tally(
                     channel = entry["kind"]
                     days |= entry["days"]
                     events += entry["count"]
-                if is_purchase(entry["kind"]):
+                if IS_PURCHASE[entry["kind"]]:
                     channel = entry["kind"]
                     if entry["day"] <= known_through:
                         _add_purchase(mine, entry["day"], money, day, weights)
@@ -137,4 +140,13 @@ def _add_purchase(mine: Any, when: int, price: float, day: int, weights: np.ndar
     age = min(max(day - when, 0), _OLDEST)
     for span in range(len(SPANS)):
         mine["recent_purchases"][span] += weights[age, span]
-        mine["recent_spend"][span] += weights[age, span] * price
+
+
+@inlined
+def _add_spend(mine: Any, when: int, money: float, day: int, weights: np.ndarray) -> None:
+    """A refund's money is negative."""
+    age = min(max(day - when, 0), _OLDEST)
+    mine["spend"] += money
+    mine["spend_30"] += money * (age < 30)
+    for span in range(len(SPANS)):
+        mine["recent_spend"][span] += weights[age, span] * money

@@ -10,7 +10,7 @@ from ebbwatch.models.clustering.scaling import Scale
 from ebbwatch.models.errors import require_format
 from ebbwatch.models.segments.regions import Regions
 
-FORMAT = 1
+FORMAT = 2
 NO_SEGMENT = -1
 LENGTH, RECENCY, FREQUENCY, MONETARY, PERIODICITY = range(5)
 QUIET_DAYS = 7
@@ -33,6 +33,14 @@ class Segment:
 
 
 @dataclass(frozen=True)
+class OneTime:
+    """Those who have bought on one day only. They have no Length or Periodicity, so they are not clustered."""
+
+    name: str = "one-time buyers"
+    action: str = "Invite a second purchase with a welcome offer."
+
+
+@dataclass(frozen=True)
 class SegmentModel:
     version: int
     method: str
@@ -46,6 +54,7 @@ class SegmentModel:
     learned_from: int  # subscribers
     next_id: int  # the id of a segment that is gone is never used again
     notes: tuple[str, ...]
+    one_time: OneTime = OneTime()
 
     @property
     def k(self) -> int:
@@ -91,6 +100,7 @@ class SegmentModel:
         fields = _frozen({name: value for name, value in stored.items() if name != "format"})
         fields["scale"] = Scale(**fields["scale"])
         fields["segments"] = tuple(Segment(**segment) for segment in fields["segments"])
+        fields["one_time"] = OneTime(**fields.get("one_time", {}))
         return SegmentModel(**fields)
 
     @cached_property

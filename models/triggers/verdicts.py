@@ -113,12 +113,12 @@ def _matches(rule: TriggerRule, view: ShardView, cases: Cases) -> np.ndarray:
 
 def _holds(view: ShardView, cases: Cases) -> np.ndarray:
     """An alert stays in the record when its subscriber moves on, so the present state decides."""
-    standing, records, model = view.shard.standing(cases.rows), cases.records, view.scores.model
+    standing, records = view.shard.standing(cases.rows), cases.records
     tests = {
         Occasion.AT_RISK: standing["status"] == Status.AT_RISK,
         Occasion.CHURNED: standing["status"] == Status.CHURNED,
         Occasion.REACTIVATED: standing["zero_months"] == 0,
-        Occasion.HIGH_RISK: cases.risk >= (round(model.high_risk, 6) if model else np.inf),
+        Occasion.HIGH_RISK: view.scores.is_high(cases.rows),  # type: ignore[attr-defined]
         Occasion.SEGMENT_MOVE: view.segments(cases.rows) == records["after"],
     }
     return np.select([records["type"] == occasion for occasion in tests], list(tests.values()), False)

@@ -10,7 +10,7 @@ from ebbwatch.models.calendar import FIRST_MONTH, date_of
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.outputs import MONTH_NAMES
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.segments.moves import segment_labels
+from ebbwatch.models.segments.moves import group_labels
 from ebbwatch.models.state.churn import NO_DAY
 
 Profile = dict[str, Any]
@@ -20,29 +20,20 @@ FORMAT = 1
 
 def profile_frame(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl.DataFrame:
     """Reasons need a subscriber's whole history, so only the rows that `explained` marks get them."""
-    shard, segments = engine.shard, engine.segment_model
+    shard, frame = engine.shard, engine.profiles(rows)
     added = [
         *_usage(shard.months[rows]),
-        segment_labels(segments.actions if segments else {}, engine.segments(rows)).alias("action"),
+        group_labels(engine.segment_model, "action", engine.segments(rows), frame["length"]).alias("action"),
         _reasons(engine, rows, explained),
     ]
-    return (
-        engine.profiles(rows)
-        .hstack(added)
-        .with_columns(
-            pl.col("suggested_genres").str.split("|").fill_null([]),
-            threshold=pl.col("beta") + shard.rules.alpha,
-            alpha=shard.rules.alpha,
-            max_beta=shard.rules.max_beta,
-            as_of=pl.lit(None if shard.as_of == NO_DAY else date_of(shard.as_of).isoformat(), pl.String),
-            format=FORMAT,
-        )
+    return frame.hstack(added).with_columns(
+        pl.col("suggested_genres").str.split("|").fill_null([]),
+        threshold=pl.col("beta") + shard.rules.alpha,
+        alpha=shard.rules.alpha,
+        max_beta=shard.rules.max_beta,
+        as_of=pl.lit(None if shard.as_of == NO_DAY else date_of(shard.as_of).isoformat(), pl.String),
+        format=FORMAT,
     )
-
-
-def is_high_risk(engine: Engine, rows: np.ndarray) -> np.ndarray:
-    model = engine.scores.model
-    return engine.scores.risk(rows) >= model.high_risk if model else np.zeros(len(rows), bool)
 
 
 def profiles_with_id(engine: Engine, subscriber: str) -> list[Profile]:
@@ -68,7 +59,9 @@ def by_falling_risk(profiles: list[Profile]) -> list[Profile]:
 def _profiles(engine: Engine, rows: np.ndarray) -> list[Profile]:
     if len(rows) == 0:
         return []
-    return orjson.loads(profile_frame(engine, rows, ~np.isnan(engine.scores.risk(rows))).write_json())
+    return orjson.loads(
+        profile_frame(engine, rows, ~np.isnan(engine.scores.risk(rows)) | engine.scores.is_high(rows)).write_json()
+    )
 
 
 def _usage(months: np.ndarray) -> list[pl.Series]:

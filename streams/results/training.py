@@ -15,6 +15,7 @@ from ebbwatch.models.risk.study.study import Subject, run_study
 from ebbwatch.models.state.history import History
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.model_folder import MODEL_FILES, write_models
+from ebbwatch.streams.results.outlook import outlook_in_words, outlook_of
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.risk import risk_section
 from ebbwatch.streams.results.report.section import section_of
@@ -36,6 +37,7 @@ class Trained:
         return {
             "as_of": str(date_of(self.findings.engine.shard.as_of)),
             "model": model and {"version": model.version, "high_risk": model.high_risk, **model.evaluation},
+            "today": outlook_of(self.findings),
             "why_no_model": self.why_no_model,
             "study": self.study,
         }
@@ -49,6 +51,8 @@ class Trained:
                 f"AUC {test['model']['auc']:.3f} on {' to '.join(test['test_months'])}, "
                 f"against {test['baseline']['auc']:.3f} for days since last use."
             )
+            yield from _forecast_lines(test["forecast"])
+            yield from (f"  {line}" for line in outlook_in_words(self.findings))
         for result in self.study:
             yield from _study_lines(result)
         yield from (f"  {remark}" for remark in [*self.findings.remarks, *self.findings.warnings])
@@ -88,6 +92,18 @@ def write_training(folder: Path, trained: Sequence[Trained]) -> None:
     write_report(folder / REPORT, sections)
 
 
+def _forecast_lines(test: dict[str, Any]) -> Iterator[str]:
+    model, baseline = test["model"], test["baseline"]
+    yield f"  The forecast, tested on the {test['days']} days after {test['day']}:"
+    if model["auc"] is not None:
+        yield f"    Silence: AUC {model['auc']:.3f}, against {baseline['auc']:.3f} for days since last use."
+    if model["gini"] is not None:
+        yield (
+            f"    Spend: Gini {model['gini']:.3f} and a total {model['bias']:+.0%} off, "
+            f"against {baseline['gini']:.3f} and {baseline['bias']:+.0%} for the rate so far."
+        )
+
+
 def _study_lines(result: dict[str, Any]) -> Iterator[str]:
     yield (
         f"  Alpha {result['alpha']}: {result['churned']:,} churned, {result['censored']:,} censored, "
@@ -98,5 +114,11 @@ def _study_lines(result: dict[str, Any]) -> Iterator[str]:
         if "why_not" in found:
             yield f"    {title}: not fitted, as {found['why_not']}."
         else:
+            auc, baseline = found["auc_at_risk"], result["baseline"]["auc_at_risk"]
+            hard = (
+                f"AUC {auc:.3f} among those at risk, against {baseline:.3f} for days since last use"
+                if auc is not None
+                else "those at risk all had one outcome"
+            )
             rates = ", ".join(f"{rate} {found[rate]:.1%}" for rate in ("sensitivity", "specificity"))
-            yield f"    {title}: {rates}."
+            yield f"    {title}: {hard}. Over everyone, {rates}."

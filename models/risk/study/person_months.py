@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebbwatch.models.calendar import last_closed_month, last_day_of
-from ebbwatch.models.risk.features import recall
+from ebbwatch.models.risk.features import Features, recall
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.state.churn import (
@@ -16,7 +16,6 @@ from ebbwatch.models.state.churn import (
     Status,
     alerts_of,
     standing,
-    used_in,
 )
 from ebbwatch.models.state.history import History
 from ebbwatch.models.state.lrfmp import lrfmp_of
@@ -33,21 +32,13 @@ class Lifetimes:
 
 
 @dataclass(frozen=True)
-class PersonMonths:
+class PersonMonths(Features):
     """Features and segment are those of the end of the month before, so a row knows nothing of its month."""
 
-    names: tuple[str, ...]
-    values: np.ndarray  # [feature, row]
     subscribers: np.ndarray
     ages: np.ndarray  # the row covers the time from `age - 1` to `age`, which is never empty
     segments: np.ndarray
     churned: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.ages)
-
-    def __getitem__(self, name: str) -> np.ndarray:
-        return self.values[self.names.index(name)]
 
     def where(self, wanted: np.ndarray) -> "PersonMonths":
         columns = (self.subscribers, self.ages, self.segments, self.churned)
@@ -74,7 +65,7 @@ def person_months(history: History, rules: Rules, as_of: int, segments: SegmentM
     parts = []
     for month in range(starts[lives.lengths > 0].min() + 1, ends[lives.lengths > 0].max() + 1):
         rows, day = np.flatnonzero((starts < month) & (month <= ends)), last_day_of(month - 1)
-        seen = recall(history, rules, day, rows, used_in(history.months[rows], month - 1))
+        seen = recall(history, rules, day, rows)
         segment = np.full(len(rows), NO_SEGMENT)
         if segments:
             segment = segments.assign(lrfmp_of(history, day, rules.window_days)[rows])

@@ -10,6 +10,7 @@ from ebbwatch.models.printable import printable
 from ebbwatch.models.segments.description import left_out_in_words
 from ebbwatch.streams.commands.run.reading import ServiceInput
 from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.outlook import outlook_in_words
 
 MOST_NAMED = 5
 
@@ -72,10 +73,8 @@ def _segments(findings: Findings) -> Iterator[str]:
 
 
 def _risk(findings: Findings) -> Iterator[str]:
-    if model := findings.engine.scores.model:
-        risk = findings.profiles["risk"]
-        high = (risk >= model.high_risk).sum()
-        yield f"Risk: {risk.count():,} scored; {high:,} are high, at {model.high_risk:.0%} or more."
+    if findings.engine.scores.model:
+        yield from outlook_in_words(findings)
 
 
 def _first_few(items: list[str]) -> list[str]:

@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import polars as pl
-
 from ebbwatch.models.calendar import date_of
 from ebbwatch.streams.results.findings import Findings
+from ebbwatch.streams.results.outlook import NO_FORECAST, compared, outlook_of
 from ebbwatch.streams.results.report.charts import colour_of
 
 DESIGNS = {"blend": "Blend of the two", "boosted": "Gradient-boosted trees", "neural": "Neural network"}
@@ -17,37 +16,39 @@ def risk_section(findings: Findings, study: list[dict[str, Any]] | None = None) 
     model = findings.engine.scores.model
     if not model and not study:
         return None
+    today = outlook_of(findings)
     return {
         "model": model
         and {
             "version": model.version,
             "trained_through": str(date_of(model.trained_through)),
             "high_risk": model.high_risk,
-            "now": _outlook(findings.profiles, model.high_risk),
+            "today": today,
+            "cuts": today
+            and {
+                "heads": _cuts(today["flags"], "precision", "recall"),
+                "spend": _cuts(today["flags"], "spend_reached"),
+            },
             "test": model.evaluation,
             "designs": DESIGNS,
         },
         "study": [result | {"curves": _curves(result)} for result in study or []],
+        "compared": compared,
+        "no_forecast": NO_FORECAST,
     }
 
 
-def _outlook(profiles: pl.DataFrame, high_risk: float) -> dict[str, Any]:
-    """Monthly spend is the mean since the first purchase, over at least one month."""
-    days = (pl.col("length") + pl.col("recency")).clip(lower_bound=30)
-    spend, risk = pl.col("monetary") * pl.col("frequency") * 30 / days, pl.col("risk")
-    return (
-        profiles.lazy()
-        .drop_nulls("risk")
-        .select(
-            scored=pl.len(),
-            high=(risk >= high_risk).sum(),
-            expected=risk.sum(),
-            revenue=spend.sum(),
-            revenue_at_risk=(spend * risk).sum(),
-        )
-        .collect()
-        .row(0, named=True)
-    )
+def _cuts(flags: dict[str, Any], *figures: str) -> dict[str, Any]:
+    """Each figure by how many are flagged, for the model and its baseline."""
+    return {
+        "flagged": flags["model"]["flagged"],
+        "figures": {
+            figure.replace("_", " "): {
+                name: [(cut["flagged"], cut[figure]) for cut in flags[name]["cuts"]] for name in ("model", "baseline")
+            }
+            for figure in figures
+        },
+    }
 
 
 def _curves(result: dict[str, Any]) -> list[dict[str, Any]]:

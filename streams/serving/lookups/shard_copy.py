@@ -8,7 +8,7 @@ import polars as pl
 
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.state.erasures import ERASURE
-from ebbwatch.streams.results.profiles import is_high_risk, profile_frame
+from ebbwatch.streams.results.profiles import profile_frame
 from ebbwatch.streams.serving.lookups.backlog import Backlog
 from ebbwatch.streams.serving.lookups.store import CALL_ROWS, Head, Parcel, RedisDown, Store, Verdict
 
@@ -57,7 +57,7 @@ class ShardCopy:
             self.backlog.fill(self._size)
         self._refill, urgent = False, self._queue_changes()
         rows = self.backlog.pop(urgent + _REFILL_ROWS)
-        profiles = profile_frame(engine, rows, is_high_risk(engine, rows)) if len(rows) else None
+        profiles = profile_frame(engine, rows, engine.scores.is_high(rows)) if len(rows) else None
         return Batch(version, self._unerased, rows, profiles)
 
     def _queue_changes(self) -> int:

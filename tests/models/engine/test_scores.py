@@ -5,7 +5,6 @@ import pytest
 
 from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY
 from ebbwatch.models.engine.engine import Engine
-from ebbwatch.models.engine.scores import REARM
 from ebbwatch.models.events.check import check
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
@@ -81,18 +80,19 @@ def test_no_alert_carries_a_score_made_with_later_knowledge(dates, as_of, month)
 
 
 def test_nobody_crosses_again_until_their_risk_has_fallen_well_below_the_threshold():
-    start, threshold = day("2023-04-01"), operator_model().high_risk
+    start, model = day("2023-04-01"), operator_model()
     engine = Engine(shard_of([event for event in operator_events() if event[1] <= start]))
     engine.use_risk(operator_model())
     armed, crossings = np.ones(len(engine.shard), bool), 0
     for as_of in range(start, start + 45):
         engine.close(as_of)
-        risk = engine.scores.risk(np.arange(len(armed)))
+        now = model.score(engine.shard.history(), model.rules, as_of)
         crossed = [name for frame in engine.take_outputs().risk_alerts for name in frame["subscriber_id"]]
-        assert crossed == engine.shard.ids(np.flatnonzero(armed & (risk >= threshold))).to_list()
-        armed = ~(risk >= np.where(armed, threshold, REARM * threshold))
+        assert crossed == engine.shard.ids(np.flatnonzero(armed & now["high_risk"])).to_list()
+        assert engine.profiles()["high_risk"].to_list() == now["high_risk"].tolist()
+        armed = ~np.where(armed, now["high_risk"], now["near_high_risk"])
         crossings += len(crossed)
-    assert crossings > 50
+    assert crossings > 40
 
 
 def test_a_rewound_shard_is_the_shard_that_never_saw_the_later_events():

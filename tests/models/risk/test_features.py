@@ -15,7 +15,7 @@ MONTH = int(MONTH_OF_DAY[CUT])
 
 def seen_on(history, as_of, rows=None):
     rows = np.arange(len(history)) if rows is None else rows
-    (snapshot,) = observe(history, RULES, as_of, standing(history.months, RULES, as_of), rows)
+    (snapshot,) = observe(history, RULES, as_of, rows)
     return snapshot
 
 

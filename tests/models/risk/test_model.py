@@ -36,6 +36,14 @@ ROOT = Path(__file__).parents[3]
 FIXTURE = ROOT / "tests" / "fixtures" / "risk-model-1.json"
 
 
+def same(ours, theirs):
+    return all(np.array_equal(ours[name], theirs[name], equal_nan=True) for name in ours.dtype.names)
+
+
+def risk_of(model, history, as_of):
+    return model.score(history, RULES, as_of)["risk"]
+
+
 def test_neither_later_events_nor_the_order_of_subscribers_change_the_model():
     known = [event for event in reversed(operator_events()) if event[1] <= CUT]
     assert fit_risk_model(shard_of(known).history(), RULES, CUT).version == operator_model().version
@@ -44,7 +52,7 @@ def test_neither_later_events_nor_the_order_of_subscribers_change_the_model():
 def test_only_those_who_are_active_idle_or_at_risk_have_a_risk():
     history = operator().until(CUT)
     risk, playing = (
-        operator_model().score(history, RULES, CUT),
+        risk_of(operator_model(), history, CUT),
         in_play(standing(history.months, RULES, CUT)["status"]),
     )
     assert np.array_equal(~np.isnan(risk), playing)
@@ -55,14 +63,14 @@ def test_a_score_does_not_depend_on_who_else_is_scored():
     model, history = operator_model(), operator().until(CUT)
     rows = np.arange(9_000) % len(history)
     alone = [model.score(history.take(np.array([row])), RULES, CUT)[0] for row in range(len(history))]
-    assert np.array_equal(model.score(history.take(rows), RULES, CUT), np.array(alone)[rows], equal_nan=True)
+    assert same(model.score(history.take(rows), RULES, CUT), np.array(alone)[rows])
 
 
 @pytest.mark.parametrize("when", ["2023-03-17", "2023-03-30", "2023-03-31", "2023-04-01"])
 def test_risk_ranks_well_and_is_calibrated_on_any_day_of_the_month(when):
     future, as_of = shard_of(operator_events(2_500, seed=1)).history(), day(when)
     history = future.until(as_of)
-    risk, states = operator_model().score(history, RULES, as_of), standing(history.months, RULES, as_of)
+    risk, states = risk_of(operator_model(), history, as_of), standing(history.months, RULES, as_of)
     deadlines = np.array([last_day_of(month) for month in states["last_month"] + RULES.alpha + states["beta"]])
     entries, owners = future.entries, future.owners()
     back = np.bincount(owners, entries["used"] & (entries["day"] > as_of) & (entries["day"] <= deadlines[owners]))
@@ -74,23 +82,23 @@ def test_risk_ranks_well_and_is_calibrated_on_any_day_of_the_month(when):
 def test_risk_grows_with_silence_and_falls_with_usage_after_the_as_of_day():
     weekly = [("a", when, "call", 1) for when in range(day("2022-09-01"), day("2023-01-31"), 7)]
     model, silent = operator_model(), shard_of(weekly).history()
-    risks = [model.score(silent, RULES, day(when))[0] for when in ("2023-02-01", "2023-02-28", "2023-03-30")]
+    risks = [risk_of(model, silent, day(when))[0] for when in ("2023-02-01", "2023-02-28", "2023-03-30")]
     assert risks == sorted(risks) and risks[-1] > 0.9
     for back in ("2023-03-31", "2023-04-01"):
-        assert model.score(shard_of(weekly + calls("a", back)).history(), RULES, day("2023-03-30"))[0] < 0.5
+        assert risk_of(model, shard_of(weekly + calls("a", back)).history(), day("2023-03-30"))[0] < 0.5
 
 
 def test_nobody_to_score_and_no_closed_day_are_not_errors():
     model, nobody = operator_model(), operator().take(np.arange(0))
     assert len(model.score(nobody, RULES, CUT)) == len(model.explain(nobody, RULES, CUT)[1]) == 0
-    assert np.isnan(model.score(operator(), RULES, NO_DAY)).all()
+    assert np.isnan(risk_of(model, operator(), NO_DAY)).all()
 
 
 def test_everyone_at_high_risk_has_between_one_and_three_reasons():
     model, history = operator_model(), operator().until(CUT)
-    risk, reasons = model.explain(history, RULES, CUT)
-    assert np.array_equal(risk, model.score(history, RULES, CUT), equal_nan=True)
-    counts = reasons.filter(risk >= model.high_risk).list.len()
+    scores, reasons = model.explain(history, RULES, CUT)
+    assert same(scores, model.score(history, RULES, CUT))
+    counts = reasons.filter(scores["high_risk"]).list.len()
     assert counts.len() > 10 and counts.is_between(1, 3).all()
 
 
@@ -115,7 +123,7 @@ def test_a_model_survives_json_with_its_version_and_scores():
     model, text = operator_model(), json.dumps(operator_model().to_dict(), allow_nan=False, sort_keys=True)
     back = RiskModel.from_dict(json.loads(text))
     assert back.version == model.version and len(text) < 300_000
-    assert np.array_equal(*(each.score(operator(), RULES, END) for each in (back, model)), equal_nan=True)
+    assert same(*(each.score(operator(), RULES, END) for each in (back, model)))
 
 
 def test_a_model_of_the_first_format_gives_its_scores_without_the_fitting_libraries():
@@ -126,7 +134,7 @@ from ebbwatch.models.risk import RiskModel
 history = shard_of(calls("a", "2023-01-10", "2023-02-20") + calls("b", "2023-03-16")).history()
 model = RiskModel.from_dict(json.load(open({str(FIXTURE)!r})))
 model.explain(history, RULES, CUT)
-print(json.dumps([model.score(history, RULES, CUT).tolist(), list(sys.modules)]))
+print(json.dumps([model.score(history, RULES, CUT)["risk"].tolist(), list(sys.modules)]))
 """
     risks, loaded = json.loads(subprocess.check_output([sys.executable, "-c", script], cwd=ROOT))
     assert risks == pytest.approx([0.2472, 0.0875], abs=1e-4)
@@ -175,7 +183,7 @@ def test_subscribers_who_are_all_alike_until_they_stop_get_a_model():
     events = [(each, when, "call", 0) for each, stop in enumerate(stops) for when in range(START, stop, 10)]
     history, as_of = shard_of(events).history(), START + 330
     model = fit_risk_model(history, RULES, as_of)
-    risk = model.score(history.until(as_of), RULES, as_of)
+    risk = risk_of(model, history.until(as_of), as_of)
     assert risk[135] > 0.9 and risk[199] < 0.4
     json.dumps(model.to_dict(), allow_nan=False)
 

@@ -44,7 +44,7 @@ def test_run_scores_the_same_with_the_trained_model_as_with_its_own(inputs, trai
     stored = results_of(tmp_path / "stored", "run", *inputs, "--model", trained.folder).table("profiles.csv")
     own = results_of(tmp_path / "own", "run", *inputs).table("profiles.csv")
     assert stored["risk"].count() > 100 and stored.equals(own)
-    assert "Who is going" in (tmp_path / "stored" / "report.html").read_text("utf-8")
+    assert "Who is flagged today" in (tmp_path / "stored" / "report.html").read_text("utf-8")
 
 
 def test_the_report_draws_every_risk_chart_without_errors(trained, page):  # noqa: F811

@@ -11,7 +11,7 @@
 
   // {model: [[x, y], ...], baseline: [[x, y], ...]}
   const both = ({ model, baseline }, style = {}, prefix = "") =>
-    [["model", model, MODEL], ["days since last use", baseline, BASELINE]].map(([name, points, color]) => ({
+    [["model", model, MODEL], ["baseline", baseline, BASELINE]].map(([name, points, color]) => ({
       mode: "lines", ...style, ...along(points), name: prefix + name, marker: { color }, line: { ...style.line, color },
     }));
 
@@ -24,16 +24,13 @@
     shapes: [guide(0.5, 1, 10.5, 1)],
   });
 
-  const warned = (element, curves) => plot(element, both(curves, { mode: "lines+markers" }), {
-    xaxis: { title: { text: "Months before the alert" } }, yaxis: share("Churners flagged"),
-  });
-
-  const thresholds = (element, { high, precision, recall }) => plot(
+  // {flagged, figures: {name: {model, baseline}}}
+  const cuts = (element, { flagged, figures }) => plot(
     element,
-    [...both(precision, {}, "precision, "), ...both(recall, { line: { dash: "dash" } }, "recall, ")],
+    Object.entries(figures).flatMap(([name, curves], at) => both(curves, { line: { dash: at ? "dash" : "solid" } }, `${name}, `)),
     {
-      xaxis: share("Threshold"), yaxis: share(""), shapes: [guide(high, 0, high, 1)],
-      annotations: [{ x: high, y: 0, text: "high risk", showarrow: false, xanchor: "right", yanchor: "bottom" }],
+      xaxis: { title: { text: "Subscribers flagged" }, tickformat: ",d", rangemode: "tozero" },
+      yaxis: share(""), shapes: [guide(flagged, 0, flagged, 1)],
     },
   );
 
@@ -81,11 +78,10 @@
   }
 
   Object.assign(Ebbwatch.charts, {
-    roc: shares("False alarms among those who stayed", "Churners caught"),
+    roc: shares("False alarms among those who stayed", "Churners found"),
     calibration: shares("Mean risk", "Share who churned", { mode: "lines+markers" }),
-    revenue: shares("Subscribers contacted", "Lost revenue reached"),
     survival: byMonth(1, "Survival", "hv"),
     hazard: byMonth(2, "Monthly hazard", "linear"),
-    lift, warned, thresholds, tree,
+    lift, cuts, tree,
   });
 })();
