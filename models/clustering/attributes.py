@@ -13,6 +13,11 @@ from ebbwatch.models.state.lrfmp import FEATURES
 MAX_ATTRIBUTES = 1000
 _PROFILE_KEYS = ["service", "subscriber_id"]
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|msisdn|imsi)|^unnamed: 0|^index|^)$|[a-z]I[Dd]$")
+_ROW_NUMBER = re.compile(
+    r"(?:row|line|record|rec|serial|seq|sequence|obs|case|s|sl|sr)(?:no|nr|num|number|index|#)"
+    r"|row|rn|no|nr|#|idx|seq|obs|rownames"
+)
+_LONG_COUNT = 10
 _ISO_DATE = r"^(\d{4}-\d\d?-\d\d?)(?:$|[T ]\d)"
 _MOSTLY = 0.9
 _LARGEST_EXACT = 2**53 - 1
@@ -94,12 +99,28 @@ def _unwanted(columns: dict[str, pl.Series], roles: Roles) -> dict[str, str]:
         for name in guessed
         if name not in (*roles.use, *roles.categorical)
     }
+    reasons |= {
+        name: "it numbers the rows"
+        for name in names
+        if name not in (*reasons, *roles.use, *roles.categorical)
+        and _numbers_rows(name, columns[name], name == names[0])
+    }
     reasons |= dict.fromkeys(roles.exclude, "named by --exclude")
     return reasons if roles.id_column is None else reasons | {roles.id_column: "the id"}
 
 
 def _is_id(name: str, column: pl.Series) -> bool:
     return bool(_ID_NAME.search(name)) and 2 * column.n_unique() > len(column)
+
+
+def _numbers_rows(name: str, column: pl.Series, is_first: bool) -> bool:
+    """Under a name that says so, distinct whole numbers do. So does a long first column that counts from 0 or 1."""
+    if not column.dtype.is_numeric() or column.has_nulls():
+        return False
+    if _ROW_NUMBER.fullmatch(re.sub(r"[^a-z#]", "", name.lower())):
+        return column.is_unique().all() and (column == column.round()).all()
+    counts_up = column[0] in (0, 1) and (column.diff().drop_nulls() == 1).all()
+    return is_first and len(name) > 1 and len(column) >= _LONG_COUNT and counts_up
 
 
 def _names_rows(column: pl.Series) -> bool:

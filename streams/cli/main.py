@@ -13,6 +13,7 @@ from ebbwatch.models.printable import printable
 COMMANDS = {
     "demo": "Simulate an operator and run the main job on it.",
     "run": "Run the main job on files.",
+    "inspect": "Show how a file would be read.",
     "simulate": "Make a seeded operator's events.",
     "train": "Fit and compare the risk models.",
     "model": "Show, publish or roll back a namespace's risk models.",

@@ -46,7 +46,13 @@ class Finder:
         unitless = [header for header in own if plain(unnumbered(header)) == plain(field)]
         ranks = (unitless, own, self.aliased(field), self.among(RARER.get(field, ())))
         plain_first = [[header for header in rank if not self.table.is_indirect(header)] for rank in ranks[:3]]
-        return next(filter(None, (*plain_first, *ranks)), [])
+        return next(filter(None, (*plain_first, *ranks)), None) or self._nested(field)
+
+    def _nested(self, field: str) -> list[str]:
+        """Those such as `subscriber.msisdn`. A field that may be absent goes by its own name alone."""
+        names = {plain(field), *(self._names.aliases[field] if field in ("subscriber_id", "time") else ())}
+        found = [h for h in self.free if self.table.is_indirect(h) and stem(h.rpartition(".")[2]) in names]
+        return found if len(found) == 1 or field in ("subscriber_id", "time") else []
 
     def among(self, stems: Collection[str]) -> list[str]:
         return [header for header in self.free if stem(header) in stems]

@@ -44,10 +44,15 @@ class Layout:
         return self.has(field) and field not in self.given and stem(self.columns[field]) in stems
 
     @cached_property
+    def left(self) -> list[str]:
+        """The headers that neither a field nor an expression reads."""
+        read = {*self.columns.values(), *self.table.read_by_expressions}
+        return [header for header in self.table.headers if header not in read]
+
+    @property
     def unread(self) -> list[str]:
-        """The headers that neither a field nor an expression reads, and that the user has not ruled out."""
-        settled = {*self.columns.values(), *self.table.read_by_expressions, *self.ignored}
-        return [header for header in self.table.headers if header not in settled]
+        """Those of `left` that the user has not ruled out."""
+        return [header for header in self.left if header not in self.ignored]
 
     @property
     def money_in_any_currency(self) -> bool:
@@ -71,7 +76,5 @@ class Layout:
             for field, header in self.columns.items()
             if self.has(field)
         ]
-        used = {*self.columns.values(), *self.table.read_by_expressions}
-        left = [header for header in self.table.headers if header not in used]
         note = ("monthly totals: " if self.monthly else "top-ups: " if self.recharges else "") + ", ".join(taken)
-        return f"{note}; not read: {listed(left)}" if left else note
+        return f"{note}; not read: {listed(self.left)}" if self.left else note

@@ -28,6 +28,7 @@ class MappedTable(TableView):
             self.fields |= {field: headers[column] for field, column in mapping.renames.items()}
             self.fields |= {field: _label(field) for field in mapping.computed}
         self.computed = [header for field, header in self.fields.items() if header == _label(field)]
+        self.applied = {mapping.label for mapping, _ in mappings}
         self._mappings = [(mapping, headers) for mapping, headers in mappings if mapping.where or mapping.computed]
         self.read_by_expressions = {headers[name] for mapping, headers in mappings for name in mapping.columns}
         super().__init__(table, [header for header in self.fields.values() if header not in table.headers])

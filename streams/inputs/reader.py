@@ -27,6 +27,8 @@ from ebbwatch.streams.inputs.rendering import Records, render
 from ebbwatch.streams.inputs.totals_file import TotalsFile
 from ebbwatch.streams.settings.inputs import InputOptions
 
+_FILES_SAMPLED = 20
+
 
 class Reader:
     """Can be read any number of times. The counts, the `watches` and `rejected.csv` take each row once."""
@@ -79,7 +81,8 @@ class Reader:
         return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
 
     def sample(self) -> Iterator[Chunk]:
-        """The first chunk of each file. It raises the questions that those rows give cause for."""
+        """The first chunk of each of the first files. It raises the questions that those rows give cause for."""
+        self._files, self._counts = self._files[:_FILES_SAMPLED], self._counts[:_FILES_SAMPLED]
         return self._read(DerivedIds("parts"), most_chunks=1)
 
     def _read(self, ids: DerivedIds | None, most_chunks: int | None = None) -> Iterator[Chunk]:

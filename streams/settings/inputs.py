@@ -31,17 +31,9 @@ class KindOptions(BaseModel):
     )
 
 
-class InputOptions(FileOptions, KindOptions, SourceOptions, ReferenceOptions):
-    rentals: list[Input] = Field(
-        default_factory=list,
-        title="FILE",
-        description="Rentals: a file, a folder, or - for stdin. Repeatable.",
-    )
-    usage: list[Input] = Field(
-        default_factory=list,
-        title="FILE",
-        description="Prepaid usage, as events or monthly totals. Repeatable.",
-    )
+class ReadingOptions(FileOptions, KindOptions, SourceOptions, ReferenceOptions):
+    """How files of events are read."""
+
     recharges: list[Input] = Field(
         default_factory=list, title="FILE", description="Prepaid top-ups: every row is a recharge. Repeatable."
     )
@@ -64,11 +56,6 @@ class InputOptions(FileOptions, KindOptions, SourceOptions, ReferenceOptions):
         default=None, description="Whether equal rows without ids in two files are two events (parts) or one."
     )
 
-    @property
-    def inputs(self) -> list[Input]:
-        """Every file, folder and frame that is given."""
-        return [*self.rentals, *self.usage, *self.recharges, *(path for each in self.source for path in each.files)]
-
     @field_validator("column", "kind", "set")
     @classmethod
     def _pairs(cls, pairs: list[str]) -> list[str]:
@@ -76,3 +63,21 @@ class InputOptions(FileOptions, KindOptions, SourceOptions, ReferenceOptions):
             if "=" not in pair[1:]:
                 raise ValueError(f"expected two parts joined by =, and got {pair!r}")
         return pairs
+
+
+class InputOptions(ReadingOptions):
+    rentals: list[Input] = Field(
+        default_factory=list,
+        title="FILE",
+        description="Rentals: a file, a folder, or - for stdin. Repeatable.",
+    )
+    usage: list[Input] = Field(
+        default_factory=list,
+        title="FILE",
+        description="Prepaid usage, as events or monthly totals. Repeatable.",
+    )
+
+    @property
+    def inputs(self) -> list[Input]:
+        """Every file, folder and frame that is given."""
+        return [*self.rentals, *self.usage, *self.recharges, *(path for each in self.source for path in each.files)]

@@ -1,0 +1,215 @@
+"""A file is read in the only way that it can be meant, or the reader asks, and the option that it prints works."""
+
+import pytest
+
+from ebbwatch.models.errors import InputError
+
+
+def table(header, *rows):
+    """Rows of subscriber 7, a day apart, with these further columns."""
+    lines = (f"7,2024-01-{day:02},{row}" for day, row in enumerate(rows, 1))
+    return "\n".join([f"msisdn,date,{header}", *lines])
+
+
+PRICES_READ = {
+    "a unit price": (table("Qty,Unit Price (EUR)", "3,1.1", ",2"), [3.3, 2]),
+    "a unit price and its total": (table("quantity,price_each,line_total", "3,2,6"), [6]),
+    "price is the row's total": (table("quantity,price,total", "3,2,9"), [2]),
+    "an amount is the row's total": (table("quantity,amount", "3,2"), [2]),
+    "an amount beside its fee and tax": (table("amount,fee,tax_amount,discount", "10,1,2,3"), [10]),
+    "a lone total": (table("order_total", "12"), [12]),
+    "statuses that all mean success": (table("price,status", "1,Paid", "2,completed", "3,"), [1, 2, 3]),
+    "one status": (table("price,status", "1,A", "2,A"), [1, 2]),
+    "one currency": (table("price,currency", "1,usd", "2,USD"), [1, 2]),
+    "a price in one of the currencies": (table("amount_usd,currency", "1,JPY", "2,USD"), [1, 2]),
+    "one currency in two signs": (table("price", "€1", "2 EUR"), [1, 2]),
+    "flags that are never raised": (table("price,is_test,cancelled_at,Amount Refunded", "1,false,,0.00"), [1]),
+    "the account's status": (table("price,account_status", "1,active", "2,cancelled"), [1, 2]),
+    "a state of the union": (table("price,state,type", "1,IN,movie", "2,MT,series"), [1, 2]),
+    "a title like a status": (table("price,film", "1,Cancelled", "2,Heat", "3,Up"), [1, 2, 3]),
+    "a repeated row": (table("txn_id,price", "t,1", "t,1"), [1, 1]),
+    "lines with their own totals": (table("order_id,total", "1,3", "1,4"), [3, 4]),
+}
+
+
+@pytest.mark.parametrize("case", PRICES_READ)
+def test_a_price_with_one_meaning_is_read_without_a_question(read, case):
+    text, prices = PRICES_READ[case]
+    assert read(text)["price"] == prices
+
+
+PRICES_ASKED = {
+    "failed orders": (table("price,Order Status", "1,shipped", "2,Cancelled", "3,", "4,on hold"), [1, 3, 4]),
+    "a status in codes": (table("price,result_code", "1,0", "2,0", "3,51"), [1, 2]),
+    "a status in another language": (table("price,status", "1,bezahlt", "2,bezahlt", "3,storniert"), [1, 2]),
+    "a status under any header": (table("price,durum", "1,SUCCESS", "2,FAILED"), [1]),
+    "a status with a quote": (table("price,order", "1,ok", "2,didn't fail$", "3,ok"), [1, 3]),
+    "refunds with positive prices": (table("price,type", "1,sale", "2,refund"), [1]),
+    "a flag": (table("price,isRefund", "1,0", "2,1"), [1]),
+    "a date of cancelling": (table("price,cancelled_at", "1,", "2,2024-02-01"), [1]),
+    "a flag of success": (table("amount,paid", "1,true", "2,false"), [1]),
+    "currencies": (table("price,ccy", "1,EUR", "200,JPY", "3,eur"), [1, 3]),
+    "currencies under any header": (table("price,waehrung", "1,EUR", "200,CHF", "3,EUR"), [1, 3]),
+    "currency signs": (table("price", "$1", "¥200", "$3"), [1, 3]),
+    "cents": (table("amount_cents", "199"), [1.99]),
+    "cents in brackets": (table("Price (pence)", "199"), [1.99]),
+    "several sums": (table("subtotal,tax,total", "10,2,12"), [12]),
+    "a total beside a fee": (table("fee,total", "1,12"), [12]),
+    "a cost beside a quantity": (table("cost,qty", "2,3"), [6]),
+    "a total that is not the product": (table("qty,unit_price,total", "2,3,5"), [5]),
+    "a total on the first line": (table("invoice_no,total", "1,30", "1,", "2,10"), [30, 10]),
+}
+
+
+@pytest.mark.parametrize("case", PRICES_ASKED)
+@pytest.mark.usefixtures("small_chunks")
+def test_the_option_that_a_question_prints_gives_the_right_prices(answered, case):
+    text, prices = PRICES_ASKED[case]
+    result = answered(text)
+    assert result.pasted and result["price"] == prices
+    assert answered(text, choice=-1).records
+
+
+def test_an_orders_total_on_each_of_its_lines_counts_once(answered):
+    assert answered(table("order_id,sku,order_total", "A,x,30", "A,y,30", "B,x,9"))["event_id"] == ["A", "A", "B"]
+
+
+def test_lines_that_share_a_transaction_all_count_however_far_apart(answered, small_chunks):
+    result = answered(table("transaction_id,sku,price", "t,x,3", *(f"u{n},x,3" for n in range(20)), "t,y,3"))
+    assert result.pasted == "--ignore transaction_id" and len(set(result["event_id"])) == 22
+
+
+def test_currencies_may_differ_between_files(answered):
+    assert answered(table("price,currency", "1,USD", "2,USD"), table("price,currency", "300,JPY"))["price"] == [1, 2]
+
+
+def roles(result):
+    """What each event is to the churn definition and to LRFMP."""
+    used = (each.get("direction") != "in" and each.get("quantity", 1) > 0 for each in result.records)
+    pairs = zip(result.records, used, strict=True)
+    return [each["amount"] if each.get("kind") == "recharge" else use for each, use in pairs]
+
+
+USAGE_READ = {
+    "top-ups by their header": (table("TopUp Value", "10", "20"), [10, 20]),
+    "top-ups in a column of their own": (table("kind,charge,recharge_amount", "call,2,0", "recharge,0,9"), [True, 9]),
+    "charges": (table("charge", "0.5"), [True]),
+    "an amount beside a duration": (table("amount,duration_sec", "0.5,60", "0,0"), [True, False]),
+    "durations": (table("kind,call_duration", "call,0", "sms,0", "data,0", "call,1:05"), [False, True, True, True]),
+    "durations in words": (table("duration", "1m 5s", "0 days 00:00:00", "PT2M", "0s"), [True, False, True, False]),
+    "billed seconds": (table("duration,billsec", "25,0", "70,61"), [False, True]),
+    "a measure for each kind": (
+        table("kind,duration,bytes", "call,9,0", "call,0,0", "data,0,5", "data,9,0", "sms,0,0"),
+        [True, False, True, False, True],
+    ),
+    "volumes": (table("kind,volume", "data,1.5 GiB", "data,0B"), [True, False]),
+    "directions": (table("direction", "MTC", "Outbound", "I", "terminating"), [False, True, False, False]),
+    "failed calls that have no duration": (table("duration,status", "0,BUSY", "9,ANSWERED"), [False, True]),
+    "call types that say no direction": (table("duration,call_type", "9,local", "9,in network"), [True, True]),
+}
+
+
+@pytest.mark.parametrize("case", USAGE_READ)
+def test_usage_with_one_meaning_is_read_without_a_question(read, case):
+    text, expected = USAGE_READ[case]
+    assert roles(read(text, service="usage")) == expected
+
+
+USAGE_ASKED = {
+    "money alone": (table("value,channel", "10,atm"), [10]),
+    "top-ups beside usage": (table("duration,topup_amount", "60,0", "0,5"), [True, 5]),
+    "a kind under another header": (table("amount,transaction_type", "1,Voice", "9,TOP-UP"), [True, 9]),
+    "a few rows in other words": (table("kind,amount", "call,1", "sms,1", "Refill,9"), [True, True, 9]),
+    "a service that has no duration": (table("service,duration", "voice,0", "sms,0"), [False, True]),
+    "received calls": (table("kind,leg", "call,MO", "call,MT"), [True, False]),
+    "received kinds": (table("type", "Outgoing call", "Incoming call", "SMS-MT"), [True, False, False]),
+    "a flag for received": (table("kind,is_incoming", "call,0", "call,1"), [True, False]),
+    "calls that rang": (table("duration,disposition", "9,ANSWERED", "25,NO ANSWER"), [True]),
+    "failed top-ups": (table("recharge_amount,status", "9,OK", "25,REVERSED"), [9]),
+}
+
+
+@pytest.mark.parametrize("case", USAGE_ASKED)
+def test_the_option_that_a_question_prints_gives_the_right_usage(answered, case):
+    text, expected = USAGE_ASKED[case]
+    result = answered(text, service="usage")
+    assert result.pasted and roles(result) == expected
+
+
+@pytest.mark.parametrize(("choice", "expected"), [(0, [9, True]), (1, [True, True])])
+def test_an_answer_about_one_file_leaves_the_others_as_they_were(answered, choice, expected):
+    result = answered(table("amount", "9"), table("type", "sms"), service="usage", choice=choice)
+    assert roles(result) == expected and result["kind"][1] == "sms"
+
+
+def people(header, *ids):
+    return "\n".join([f"{header},date", *(f"{id_},2024-01-05" for id_ in ids)])
+
+
+@pytest.mark.parametrize(
+    ("text", "merged"),
+    [
+        (people("phone", "07400 123456", "+44 7400 123456"), "+447400123456"),
+        (people("msisdn", "2348031234567", "08031234567"), "+2348031234567"),
+        (people("subscriber_id", "+905550000001", "905550000001"), "+905550000001"),
+        (people("email", "Ann@example.com", "ann@example.com"), "ann@example.com"),
+        (people("customer", "ab1", "AB1"), "ab1"),
+    ],
+)
+def test_one_person_in_two_spellings_is_asked_about(answered, text, merged):
+    assert answered(text)["subscriber_id"] == [merged] * 2
+    assert len(set(answered(text, choice=1)["subscriber_id"])) == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        people("msisdn", "905550000001", "4915500000011", "112"),
+        people("customer_id", "100000001", "1100000001", "007", "7"),
+        people("subscriber_id", "ab", "AB"),
+    ],
+)
+def test_different_people_raise_no_question(read, text):
+    assert len(set(ids := read(text)["subscriber_id"])) == len(ids)
+
+
+def test_a_null_is_no_subscriber_however_many_there_are(read):
+    result = read(people("customer_id", "NULL", "\\N", "None", "#N/A", "0", "NA"))
+    assert result["subscriber_id"] == ["0", "NA"] and set(result.causes.values()) == {"subscriber_id is missing"}
+
+
+@pytest.mark.parametrize(
+    ("text", "days"),
+    [
+        ("msisdn,date,time\n7,2024-01-05,41500\n7,2024-01-06,235959", ["2024-01-05", "2024-01-06"]),
+        ("msisdn,date\n7,15-JAN-24\n7,15-MRZ-24\n7,15-APR-24", ["2024-01-15", "2024-03-15", "2024-04-15"]),
+        ("msisdn,date\n7,5 févr. 2024\n7,5 août 2024 10:30", ["2024-02-05", "2024-08-05"]),
+        ("msisdn,date\n7,5 de enero de 2024\n7,05-ABR-24", ["2024-01-05", "2024-04-05"]),
+        ("msisdn,date\n7,5 Şubat 2024\n7,5 Mar 2024\n7,5 May 2024", ["2024-02-05", "2024-03-05", "2024-05-05"]),
+        ('{"msisdn": 7, "date": 19727}', ["2024-01-05"]),
+        ("7;31.01.2024;3,50\n8;01.02.2024;4", ["2024-01-31", "2024-02-01"]),
+        ("msisdn,tarih\n7,2024-01-05", ["2024-01-05"]),
+    ],
+)
+def test_the_option_that_a_question_prints_gives_the_right_days(answered, text, days):
+    result = answered(text, timezone="America/New_York")
+    assert result.pasted and result.days == days
+
+
+def test_a_header_that_says_utc_is_believed(read):
+    text = "msisdn,Created (UTC)\n7,2024-01-31 23:30\n7,2024-01-31T23:30:00+03:00\n7,2024-01-31"
+    assert read(text, timezone="Europe/Istanbul").days == ["2024-02-01", "2024-01-31", "2024-01-31"]
+
+
+def test_a_mistyped_month_is_one_rejected_row(read):
+    assert list(read("msisdn,date\n7,15-JAN-24\n7,15-XYZ-24\n7,15-FEB-24").causes) == [3]
+
+
+def test_months_of_totals_in_another_language_are_asked_about(answered):
+    result = answered("msisdn,month,calls,sms\n7,Apr 2024,1,0\n7,Mai 2024,1,0\n7,Dez 2024,1,0", service="usage")
+    assert result.days == ["2024-04-30", "2024-05-31", "2024-12-31"]
+
+
+def test_no_row_is_lost_to_a_where_in_silence(read):
+    with pytest.raises(InputError, match="where leaves no row"):
+        read(table("status", "paid"), where=["status = 'Paid'"])
