@@ -43,7 +43,9 @@ class Sample:
 
     def add(self, chunk: Chunk) -> None:
         counts = np.bincount(2 * chunk.events.records["kind"].astype(np.int64) + chunk.counted())
-        self.kinds.update({(Kind(code // 2), bool(code % 2)): int(counts[code]) for code in np.flatnonzero(counts)})
+        self.kinds.update(
+            {(Kind(code // 2), bool(code % 2)): int(counts[code]) for code in np.flatnonzero(counts).tolist()}
+        )
         if len(self.events) < EVENTS_SHOWN and len(chunk.events):
             self.events += render(chunk).values.take(slice(EVENTS_SHOWN - len(self.events))).to_list()
         for cause, line in chunk.rejects.select("cause", "line").iter_rows() if chunk.rejects is not None else ():
