@@ -98,11 +98,12 @@ class RiskAlert(Scored, Output):
 class Trigger(Scored, Output):
     """A campaign should act now, unless the subscriber is held out."""
 
-    type: Literal["at_risk", "churned", "reactivated", "high_risk", "segment_move"]
-    action: str = Field(description="What the rule names; none for a hold-out.")
+    type: Literal["at_risk", "churned", "reactivated", "high_risk", "segment_move", "inactive", "new"]
+    action: str = Field(description="What the rule or its variant names; none for a hold-out.")
     hold_out: bool = Field(description="If true, do not contact the subscriber.")
     rule: str
-    rests_on: str = Field(description="The id of the alert or segment change behind it.")
+    sent_at: datetime
+    rests_on: str | None = Field(description="The id of the alert or segment change behind it, if there is one.")
     month: Month | None = Field(description="Of a churn alert.")
     occurred_at: datetime
     expires_at: datetime = Field(description="Do not act on it after this time.")

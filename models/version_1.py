@@ -44,7 +44,7 @@ def routed_layout(meta: dict[str, Any]) -> Layout:
 
 
 def ledger_layout(meta: dict[str, Any]) -> Layout:
-    inherited = np.dtype([("hash", "<u8"), ("sent", _SENT)])
+    inherited = np.dtype([("hash", "<u8"), *_SENT.descr])
     return [("records", inherited if meta["holds"] in ("vod", "prepaid") else np.uint64)]
 
 

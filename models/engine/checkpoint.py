@@ -16,6 +16,7 @@ class Checkpoint:
     broadcast_offset: BroadcastOffset = -1
     erasures_offset: Annotated[int, Field(alias="erasures")] = -1  # the same, for erasures alone
     waves: dict[str, int] = field(default_factory=dict)  # triggers sent, by the day of their wave
+    expired_triggers: int = 0
 
 
 STORED_CHECKPOINT = TypeAdapter(Checkpoint)

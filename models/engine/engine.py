@@ -12,6 +12,7 @@ from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.engine.scores import Scores
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import IS_PURCHASE, Service
+from ebbwatch.models.events.text import Text
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.segments.moves import Moves, group_labels
@@ -49,7 +50,7 @@ class Engine:
         """Only an engine that is stored has triggers, since a cool-down must outlive its process."""
         if self.triggers is None:
             self.triggers = TriggerBook(self)
-            self.tracked |= self.triggers.marks
+            self.tracked |= self.triggers.tracked
             self.cover_new_rows()
         return self.triggers
 
@@ -138,7 +139,11 @@ class Engine:
 
     def take_outputs(self) -> Outputs:
         taken, self._outputs = self._outputs, Outputs.empty()
-        return taken._replace(retention_triggers=self.triggers.take_messages()) if self.triggers else taken
+        for frame in self.triggers.take_messages() if self.triggers else ():
+            taken.retention_triggers.append(frame)
+            rows = self.shard.subscribers.find(Text.from_series(frame["subscriber_id"]))
+            self._mirrored[rows[rows >= 0]] = False  # a profile lists its triggers
+        return taken
 
     def take_outdated(self, most: int) -> np.ndarray:
         """Rows whose profile has changed since they were last taken, for a copy that is kept elsewhere."""

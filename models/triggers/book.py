@@ -1,32 +1,71 @@
-"""One shard's triggers, as its engine sees them. The engine only tells; `dispatch` decides and sends."""
+"""One shard's triggers, as its engine sees them. The engine says what happens; `eligibility` decides."""
+
+import math
 
 import numpy as np
 import polars as pl
 
+from ebbwatch.models.arrays import grown
+from ebbwatch.models.calendar import MONTH_OF_DAY, day_at, last_closed_month, start_of
 from ebbwatch.models.events.batch import EVENT
+from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.moves import Moves
+from ebbwatch.models.state.churn import NO_DAY, AlertType
+from ebbwatch.models.triggers import occasions
 from ebbwatch.models.triggers.candidates import Candidates
-from ebbwatch.models.triggers.sent import CancelCause, Sent
+from ebbwatch.models.triggers.inheritance import Adoption
+from ebbwatch.models.triggers.occasions import Happenings
+from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.models.triggers.records import RECENT_DAYS, RECENT_SECONDS, CancelCause, SparseColumns
+from ebbwatch.models.triggers.sent import Sent
 from ebbwatch.models.triggers.view import ShardView
 
 NO_ROWS, NO_EVENTS = np.zeros(0, np.int32), np.zeros(0, EVENT)
 
+_REVEALED = np.dtype([("as_of", "<u2")])
+"""When a load or a correction last rewrote the closed months of a silent subscriber."""
+
 
 class TriggerBook:
+    """It notes no candidates before `start`, and none that are old. So history costs no work."""
+
     def __init__(self, view: ShardView) -> None:
+        self._shard = view.shard
         self.candidates, self.sent = Candidates(view.shard), Sent(view.shard)
-        self.note_high_risks, self.note_moves = self.candidates.note_high_risks, self.candidates.note_moves
-        self.note_bought_moves = self.candidates.note_bought_moves
-        names = ("alert_candidates", "risk_candidates", "move_candidates", "sent_triggers")
-        self.marks = dict(zip(names, (*self.candidates.slots, self.sent.marks), strict=True))
+        self.adoption, self._revealed = Adoption(view, self.sent), SparseColumns(_REVEALED, "as_of")
+        self.tracked = self.candidates.slots | {
+            "sent_triggers": self.sent.latest,
+            "earlier_triggers": self.sent.earlier,
+            "trigger_arms": self.sent.arms,
+            "revealed_silences": self._revealed,
+        }
+        self.now, self._made = 0.0, math.inf
+        self._inactive_days: list[int] = []
+        self._wants_first_uses = False
+        self._as_of, self._has_used = view.shard.as_of, np.zeros(0, bool)
+        self.reindex()
+
+    def start(self, options: TriggerOptions, made: float) -> None:
+        """`made` is when the namespace was made. From here on the caller keeps `now`; both are Unix times."""
+        rules = [rule for rule in options.triggers if rule.service in (None, self._shard.service)]
+        self._made, self._inactive_days = int(made), list({rule.days for rule in rules if rule.days})
+        self._wants_first_uses = any("new" in rule.type for rule in rules)
+
+    @property
+    def horizon(self) -> float:
+        """What happened before this Unix time is history."""
+        return max(self._made, self.now - RECENT_SECONDS)
 
     def cover(self, count: int) -> None:
         self.candidates.cover(count)
         self.sent.cover(count)
+        self._has_used = grown(self._has_used, count)
 
     def reindex(self) -> None:
-        """After the marks were restored, or their rows have moved."""
-        self.candidates.reindex()
-        self.sent.reindex()
+        """After a restore, or after rows have moved."""
+        for part in (self.candidates, self.sent, self.adoption):
+            part.reindex()
+        self._as_of, self._has_used = self._shard.as_of, np.bitwise_or.reduce(self._shard.months, axis=1) != 0
 
     def follow(
         self,
@@ -39,15 +78,37 @@ class TriggerBook:
 
         Returns come first, so that a late event which also retracts an alert counts as a return.
         """
+        previous_as_of, self._as_of = self._as_of, self._shard.as_of
         for part in (self.sent, self.candidates):
             part.watch(rows, events)
-        if len(alerts) == 0:
+            if alerts["retracted"].any():
+                part.retract(alerts[alerts["retracted"]])
+        if self._made == math.inf:
             return
-        if len(retractions := alerts[alerts["retracted"]]):
-            self.sent.retract(retractions)
-            self.candidates.retract(retractions)
-        risk = np.broadcast_to(np.nan, len(alerts)) if scores is None else scores["risk"].to_numpy()
-        self.candidates.note_alerts(alerts, risk, rows, events)
+        self._note_first_uses(rows, events)
+        if self._as_of != previous_as_of:
+            # What a late close finds is noted even if it is old, so that it counts as expired.
+            self._note(self._of_alerts(alerts, scores, rows, events, self._made), self._made)
+            for found in occasions.of_inactivity(self._shard, self._inactive_days, previous_as_of):
+                self._note(self._with_doubts(found), self.horizon)
+        elif len(alerts):
+            revealed = self._reveal(alerts, rows, events)
+            found = self._of_alerts(alerts, scores, rows, events, self.horizon)
+            found.records["revealed_at"][np.isin(found.rows, revealed) & (found.records["silent_after"] > 0)] = self.now
+            self._note(found, self.horizon)
+
+    def note_high_risks(self, rows: np.ndarray, first_number: int) -> None:
+        if self._is_up_to_date:
+            self._note(self._with_doubts(occasions.of_high_risks(self._shard, rows, first_number)), self.horizon)
+
+    def note_moves(self, moves: Moves, model: SegmentModel) -> None:
+        if self._is_up_to_date:
+            self._note(self._with_doubts(occasions.of_moves(self._shard, moves, model)), self.horizon)
+
+    def note_bought_moves(self, moves: Moves, model: SegmentModel, rows: np.ndarray, events: np.ndarray) -> None:
+        if len(recent := np.flatnonzero(events["second"] >= self.horizon)):
+            found = occasions.of_bought_moves(self._shard, moves, model, rows[recent], events.take(recent))
+            self._note(found, self.horizon)
 
     def erase(self, rows: np.ndarray) -> None:
         """Before these subscribers leave the shard."""
@@ -56,3 +117,49 @@ class TriggerBook:
     def take_messages(self) -> list[pl.DataFrame]:
         taken, self.sent.messages = self.sent.messages, []
         return taken
+
+    @property
+    def _is_up_to_date(self) -> bool:
+        return start_of(self._shard.as_of + 1, self._shard.rules.timezone) >= self.horizon
+
+    def _note(self, found: Happenings, since: float) -> None:
+        self.candidates.add(*found.take(found.records["moment"] >= since))
+
+    def _of_alerts(
+        self, alerts: np.ndarray, scores: pl.DataFrame | None, rows: np.ndarray, events: np.ndarray, since: float
+    ) -> Happenings:
+        first_month = MONTH_OF_DAY[day_at(since - 1, self._shard.rules.timezone)]
+        late = np.flatnonzero((alerts["month"] >= first_month) & ~alerts["retracted"])
+        risk = np.full(len(late), np.nan) if scores is None else scores["risk"].to_numpy()[late]
+        return occasions.of_alerts(self._shard, alerts.take(late), risk, rows, events)
+
+    def _note_first_uses(self, rows: np.ndarray, events: np.ndarray) -> None:
+        places = np.flatnonzero(~self._has_used[rows])
+        if len(places := places[events["used"][places]]) == 0:
+            return
+        rows, events = rows[places], events.take(places)
+        self._has_used[rows] = True
+        if self._wants_first_uses:
+            self._note(occasions.of_first_uses(rows, events), self.horizon)
+        if self._as_of != NO_DAY:
+            is_closed = MONTH_OF_DAY[events["day"]] <= last_closed_month(self._as_of)
+            self._revealed.set(np.unique(rows[is_closed & _rewrites_history(events)]), as_of=self._as_of)
+
+    def _reveal(self, alerts: np.ndarray, rows: np.ndarray, events: np.ndarray) -> np.ndarray:
+        """Mark and return the subscribers who got an alert about a silence from anything but a plain live event."""
+        silent = np.unique(alerts["row"][(alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]])
+        revealed = silent[np.isin(silent, rows[_rewrites_history(events)]) | ~np.isin(silent, rows)]
+        self._revealed.set(revealed, as_of=self._as_of)
+        return revealed
+
+    def _with_doubts(self, found: Happenings) -> Happenings:
+        """What soon follows from a revealed silence, such as a high risk, needs approval as the silence does."""
+        as_of, records = self._revealed.records["as_of"][found.rows].astype(np.int32), found.records
+        closed = occasions.month_ends(MONTH_OF_DAY[as_of + 1] - 1)
+        same_silence = (records["silent_after"] > 0) & (records["silent_after"] <= closed)
+        records["revealed_at"][same_silence & (records["wave"] <= as_of + RECENT_DAYS)] = self.now
+        return found
+
+
+def _rewrites_history(events: np.ndarray) -> np.ndarray:
+    return np.ones(len(events), bool)

@@ -1,97 +1,100 @@
 """Turns the cases that may be sent into triggers."""
 
+from collections import Counter
+
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.segments.model import NO_SEGMENT
-from ebbwatch.models.segments.moves import segment_labels
+from ebbwatch.models.segments.moves import group_labels, segment_labels
+from ebbwatch.models.triggers.arms import Arm, is_held_out, variants_of
 from ebbwatch.models.triggers.book import TriggerBook
+from ebbwatch.models.triggers.eligibility import Cases
+from ebbwatch.models.triggers.matching import Facts
 from ebbwatch.models.triggers.options import NO_ACTION, TriggerOptions
-from ebbwatch.models.triggers.records import RECENT_SECONDS, Occasion, id_hashes
-from ebbwatch.models.triggers.verdicts import Cases
+from ebbwatch.models.triggers.records import (
+    OCCASION_NAMES,
+    SENT,
+    Occasion,
+    expiry_of,
+    id_hashes,
+    iso_times,
+    recast,
+)
 from ebbwatch.models.triggers.view import ShardView
 
-_OCCASION_NAMES = pl.Series([occasion.name.lower() for occasion in Occasion])
-_SALT = np.uint64(0x686F6C642D6F7574)
-_ROUNDS = ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1))
 
+def send(view: ShardView, book: TriggerBook, cases: Cases, options: TriggerOptions) -> dict[Arm, int]:
+    """Record each trigger, which starts its subscriber's cool-down, and add it to the book's messages.
 
-def is_held_out(hashes: np.ndarray, share: float) -> np.ndarray:
-    """Shards and samples go by this hash, so it is mixed again. A larger share keeps all of a smaller.
-
-    >>> int(is_held_out(np.arange(100_000, dtype=np.uint64), 0.1).sum().round(-3))
-    10000
+    Returns how many each arm got.
     """
-    mixed = hashes ^ _SALT
-    for shift, factor in _ROUNDS:
-        mixed = (mixed ^ mixed >> np.uint64(shift)) * np.uint64(factor)
-    return mixed >> np.uint64(32) < share * 2**32
+    if len(rows := cases.rows) == 0:
+        return {}
+    arms, places = _arms(cases, options, id_hashes(view.shard, rows))
+    triggers = recast(cases.records, SENT)
+    triggers["second"], triggers["open"] = int(book.now), True
+    triggers["arm"] = np.array([arm.key for arm in arms])[places]
+    triggers["hold_out"] = np.array([arm.action == NO_ACTION for arm in arms])[places]
+    book.sent.arms.include(arms)
+    book.sent.begin(rows, triggers)
+    book.candidates.drop(rows, cases.records["type"])
+    heading = {
+        "id": book.sent.ids(rows, triggers["second"]),
+        "type": OCCASION_NAMES.gather(triggers["type"]),
+        "service": pl.repeat(view.shard.service.value, len(rows), eager=True),
+        "subscriber_id": view.shard.ids(rows),
+        "action": pl.Series([arm.action for arm in arms]).gather(places),
+        "hold_out": triggers["hold_out"],
+        "rule": pl.Series([arm.rule for arm in arms]).gather(places),
+        "sent_at": iso_times(triggers["second"]),
+    }
+    facts = Facts(view, rows, cases.records)
+    book.sent.messages.append(pl.DataFrame(heading).hstack([*_grounds(facts), *_subscriber(facts)]))
+    return {arms[place]: count for place, count in Counter(places.tolist()).items()}
 
 
-def send(view: ShardView, book: TriggerBook, cases: Cases, options: TriggerOptions, now: float) -> None:
-    """Start each subscriber's cool-down, and add their trigger to the engine's outputs."""
-    if len(rows := cases.rows):
-        held_out = is_held_out(id_hashes(view.shard, rows), options.hold_out)
-        book.sent.begin(rows, cases.records, held_out, now)
-        book.candidates.drop(rows)
-        parts = [
-            _heading(view, cases, options, book.sent.ids(rows), held_out),
-            _grounds(view, cases),
-            _subscriber(view, cases),
-        ]
-        book.sent.messages.append(pl.DataFrame([column for part in parts for column in part]))
+def _arms(cases: Cases, options: TriggerOptions, hashes: np.ndarray) -> tuple[list[Arm], np.ndarray]:
+    """The arms of the rules that fire, and each case's place among them."""
+    arms: list[Arm] = []
+    places, held_out = np.zeros(len(hashes), np.int64), is_held_out(hashes, options.hold_out)
+    for number in np.unique(cases.rules):
+        rule, own = options.triggers[number], cases.rules == number
+        places[own] = len(arms) + np.where(held_out[own], len(rule.weights), variants_of(hashes[own], rule))
+        arms += [Arm(rule.label, action) for action in (*rule.weights, NO_ACTION)]
+    return arms, places
 
 
-def _heading(
-    view: ShardView, cases: Cases, options: TriggerOptions, ids: pl.Series, held_out: np.ndarray
-) -> pl.DataFrame:
-    actions = pl.Series([rule.action for rule in options.triggers]).gather(cases.rules)
-    return pl.select(
-        id=ids,
-        type=_OCCASION_NAMES.gather(cases.records["type"]),
-        service=pl.lit(view.shard.service.value),
-        subscriber_id=view.shard.ids(cases.rows),
-        action=pl.when(pl.Series(held_out)).then(pl.lit(NO_ACTION)).otherwise(actions),
-        hold_out=pl.Series(held_out),
-        rule=pl.Series([rule.label for rule in options.triggers]).gather(cases.rules),
-    )
-
-
-def _grounds(view: ShardView, cases: Cases) -> pl.DataFrame:
+def _grounds(facts: Facts) -> pl.DataFrame:
     """What happened, and the id of the output that told of it."""
-    records = cases.records
-    is_alert = pl.Series(records["type"] < Occasion.HIGH_RISK)
-    names, months = _OCCASION_NAMES.gather(records["type"]), pl.Series(records["month"].astype("M8[M]").astype(str))
+    records, shard = facts.records, facts.view.shard
+    is_alert, is_told = (pl.Series(records["type"] < first) for first in (Occasion.HIGH_RISK, Occasion.INACTIVE))
+    names, months = OCCASION_NAMES.gather(records["type"]), pl.Series(records["month"].astype("M8[M]").astype(str))
     subject = pl.when(is_alert).then(names + ":" + months).otherwise(names.replace("segment_move", "segment"))
-    parts = [pl.lit(view.shard.service.value), view.shard.ids(cases.rows), subject]
-    moments = records["moment"].astype(np.int64)
+    parts = [pl.lit(shard.service.value), shard.ids(facts.rows), subject, pl.Series(records["number"])]
     return pl.select(
-        rests_on=pl.concat_str([*parts, pl.Series(records["number"])], separator=":"),
+        rests_on=pl.when(is_told).then(pl.concat_str(parts, separator=":")),
         month=pl.when(is_alert).then(months),
-        occurred_at=_times(moments),
-        expires_at=_times(moments + RECENT_SECONDS),
+        occurred_at=iso_times(records["moment"]),
+        expires_at=iso_times(expiry_of(records)),
     )
 
 
-def _subscriber(view: ShardView, cases: Cases) -> pl.DataFrame:
-    model, records = view.segment_model, cases.records
-    names, actions = (model.names, model.actions) if model else ({}, {})
+def _subscriber(facts: Facts) -> pl.DataFrame:
+    view, records = facts.view, facts.records
+    names = model.names if (model := view.segment_model) else {}
     before = np.where(records["type"] == Occasion.SEGMENT_MOVE, records["before"], NO_SEGMENT)
-    return view.profiles(cases.rows).select(
+    return facts.profiles.select(
         "status",
         "zero_months",
         "recency",
-        pl.Series("value", cases.value),
+        "value",
         "segment",
         "segment_name",
-        segment_labels(actions, view.segments(cases.rows)).alias("segment_action"),
+        group_labels(model, "action", view.segments(facts.rows), facts.profiles["length"]).alias("segment_action"),
         pl.Series("from_segment", before, pl.Int16).replace(NO_SEGMENT, None),
         segment_labels(names, before).alias("from_segment_name"),
-        pl.Series("risk", cases.risk, nan_to_null=True),
-        *view.scores.explain(cases.rows).select("model_version", "reasons"),
+        "risk",
+        *view.scores.explain(facts.rows).drop("risk"),
         pl.col("suggested_genres").str.split("|").fill_null([]),
     )
-
-
-def _times(seconds: np.ndarray) -> pl.Series:
-    return pl.Series((seconds * 1000).astype("M8[ms]")).dt.to_string("%Y-%m-%dT%H:%M:%SZ")

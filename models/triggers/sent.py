@@ -1,58 +1,56 @@
-"""Each subscriber's latest trigger: it starts their cool-down, and is open until it is cancelled."""
+"""The triggers that were sent. A subscriber's latest starts their cool-down, and is open until it is cancelled."""
 
-from enum import StrEnum
+from collections import Counter
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.arrays import grown
-from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.models.state.shard import Shard
+from ebbwatch.models.triggers.activity import returners
+from ebbwatch.models.triggers.arms import Arms
 from ebbwatch.models.triggers.options import CANCEL
 from ebbwatch.models.triggers.records import (
-    INHERITED,
     NO_SILENCE,
+    OCCASION_NAMES,
     SENT,
-    TypedMarks,
-    breaks_silence,
+    SENT_TO_ROW,
+    CancelCause,
+    SparseColumns,
+    TrackedLog,
     id_hashes,
-    is_activity,
-    last_active_days,
+    iso_times,
+    recast,
     rests_on,
 )
 
 GROUPS = ("contacted", "hold_out")
 COUNTS = ("triggered", "returned")
-
-
-class CancelCause(StrEnum):
-    """Why a trigger is cancelled."""
-
-    RETURNED = "returned"
-    RETRACTED = "retracted"
-    ERASED = "erased"
-    DO_NOT_CONTACT = "do_not_contact"
-    REPLACED = "replaced"
+_CAUSE_NAMES = pl.Series([cause.name.lower() if cause else None for cause in CancelCause])
+_NO_TRIGGERS = pl.Series("triggers", [[]])
 
 
 class Sent:
     """`messages` collects triggers and cancellations, in order."""
 
+    _watched: np.ndarray  # by row: has an open trigger about a silence
+
     def __init__(self, shard: Shard) -> None:
         self._shard = shard
-        self.marks = TypedMarks(SENT)
+        self.latest, self.earlier, self.arms = SparseColumns(SENT), TrackedLog(SENT_TO_ROW), Arms()
         self.messages: list[pl.DataFrame] = []
-        self._open, self._open_count = np.zeros(0, bool), 0
-        self._totals = _totals(self.marks.records)
-        self._heritage, self._adopted_rows = np.zeros(0, INHERITED), 0
+        self.reindex()
 
     def cover(self, count: int) -> None:
-        self._open = grown(self._open, count)
+        self._watched = grown(self._watched, count)
 
     def reindex(self) -> None:
-        records = self.marks.records
-        self._open, self._totals, self._adopted_rows = records["open"].copy(), _totals(records), 0
-        self._open_count = int(self._open.sum())
+        self._watched = _is_watched(self.latest.records)
+        self._watched_count = int(self._watched.sum())
+        self._totals, self._subscribers = _totals(self.latest.records), len(self.latest.in_use())
+
+    def __len__(self) -> int:
+        return self._subscribers + len(self.earlier.records)
 
     @property
     def groups(self) -> dict[str, dict[str, int]]:
@@ -62,29 +60,60 @@ class Sent:
             for group, counts in zip(GROUPS, self._totals.T.tolist(), strict=True)
         }
 
-    def ids(self, rows: np.ndarray) -> pl.Series:
-        """A cool-down parts any two triggers of a subscriber, so the second of sending is theirs alone."""
-        seconds = pl.Series(self.marks.records["second"][rows]).cast(pl.String)
-        return f"{self._shard.service}:" + self._shard.ids(rows) + ":trigger:" + seconds
+    def history(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """`SENT_TO_ROW` records of these subscribers, or of all, by row and then by time."""
+        rows = self.latest.in_use() if rows is None else np.unique(rows[self.latest.records["type"][rows] > 0])
+        earlier = self.earlier.records[: None if len(rows) else 0]
+        latest = recast(self.latest.records[rows], SENT_TO_ROW, row=rows)
+        found = np.concatenate([earlier[np.isin(earlier["row"], rows, kind="table")], latest])
+        return found[np.lexsort((found["second"], found["row"]))]
 
-    def begin(self, rows: np.ndarray, candidates: np.ndarray, hold_out: np.ndarray, now: float) -> None:
+    def by_rule_since(self, second: int) -> Counter[str]:
+        past, arms = self.history(np.flatnonzero(self.latest.records["second"] >= second)), self.arms.by_key()
+        return Counter(arms[key].rule for key in past["arm"][past["second"] >= second].tolist() if key in arms)
+
+    def ids(self, rows: np.ndarray, seconds: np.ndarray) -> pl.Series:
+        """A subscriber's triggers are a cool-down apart, so the time of sending tells them apart."""
+        return f"{self._shard.service}:" + self._shard.ids(rows) + ":trigger:" + pl.Series(seconds).cast(pl.String)
+
+    def described(self, rows: np.ndarray) -> pl.Series:
+        """For look-ups: a list of each subscriber's triggers, oldest first."""
+        if len(past := self.history(rows)) == 0:
+            return _NO_TRIGGERS.new_from_index(0, len(rows))
+        arms, keys = self.arms.by_key(), pl.Series(past["arm"])
+        triggers = pl.struct(
+            id=self.ids(past["row"], past["second"]),
+            type=OCCASION_NAMES.gather(past["type"]),
+            rule=_named(keys, {key: arm.rule for key, arm in arms.items()}),
+            action=_named(keys, {key: arm.action for key, arm in arms.items()}),
+            hold_out=pl.Series(past["hold_out"]),
+            sent_at=iso_times(past["second"]),
+            open=pl.Series(past["open"]),
+            cancelled=_CAUSE_NAMES.gather(past["cause"]),
+        )
+        lists = pl.select(row=pl.Series(past["row"]), triggers=triggers).group_by("row").agg("triggers")
+        found = pl.DataFrame({"row": rows.astype(np.int32)}).join(lists, "row", "left", maintain_order="left")
+        return found["triggers"].fill_null([])
+
+    def begin(self, rows: np.ndarray, triggers: np.ndarray) -> None:
+        """Make these `SENT` records their subscribers' latest, in place of any that are open."""
         self.cancel(rows, CancelCause.REPLACED)
-        records = self.marks.records[rows]
-        for name in ("moment", "silent_after", "month", "type"):
-            records[name] = candidates[name]
-        records["second"], records["hold_out"], records["open"] = int(now), hold_out, True
+        before = self.latest.records[rows]
+        records = recast(triggers, SENT, **{name: before[name] for name in COUNTS})
         _count(records, "triggered", records["silent_after"] != NO_SILENCE)
-        self._put(rows, records)
+        self.earlier.append(recast(before, SENT_TO_ROW, row=rows)[before["type"] > 0])
+        self.put(rows, records)
 
     def cancel(self, rows: np.ndarray, cause: CancelCause) -> None:
         """The triggers of these subscribers that are still open."""
-        rows = np.unique(rows[self._open[rows]])
+        rows = np.unique(rows[self.latest.records["open"][rows]])
         if len(rows) == 0:
             return
-        records, ids = self.marks.records[rows], self.ids(rows)
-        records["open"] = False
+        records = self.latest.records[rows]
+        records["open"], records["cause"] = False, cause
         _count(records, "returned", np.full(len(rows), cause is CancelCause.RETURNED))
-        self._put(rows, records)
+        self.put(rows, records)
+        ids = self.ids(rows, records["second"])
         self.messages.append(
             pl.select(
                 id=ids + ":cancelled",
@@ -94,66 +123,39 @@ class Sent:
                 action=pl.lit(CANCEL),
                 hold_out=pl.Series(records["hold_out"]),
                 cancels=ids,
-                cause=pl.lit(cause.value),
+                cause=pl.lit(cause.name.lower()),
             )
         )
 
     def watch(self, rows: np.ndarray, events: np.ndarray) -> None:
-        if self._open_count and len(places := np.flatnonzero(self._open[rows])):
-            events = events.take(places)
-            self._cancel_if_back(rows[places], events["day"] * is_activity(events))
+        """A return cancels a trigger about a silence."""
+        if self._watched_count and len(places := np.flatnonzero(self._watched[rows])):
+            rows, silent_after = rows[places], self.latest.records["silent_after"][rows[places]]
+            self.cancel(returners(self._shard, rows, events.take(places), silent_after), CancelCause.RETURNED)
 
     def retract(self, alerts: np.ndarray) -> None:
-        self.cancel(alerts["row"][rests_on(self.marks.records[alerts["row"]], alerts)], CancelCause.RETRACTED)
+        self.cancel(alerts["row"][rests_on(self.latest.records[alerts["row"]], alerts)], CancelCause.RETRACTED)
 
     def block(self, listed: np.ndarray) -> None:
         """Cancel the triggers of those whose hashes are on the do-not-contact list."""
-        rows = np.flatnonzero(self._open)
+        rows = np.flatnonzero(self.latest.records["open"])
         self.cancel(rows[np.isin(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
 
-    def bequest(self) -> np.ndarray:
-        """`INHERITED` records, for a shard of another namespace."""
-        rows = self.marks.in_use()
-        records = np.zeros(len(rows), INHERITED)
-        records["hash"], records["sent"] = id_hashes(self._shard, rows), self.marks.records[rows]
-        return records
-
-    def expect(self, heritage: np.ndarray) -> None:
-        """Keep `INHERITED` records for `adopt`."""
-        self._heritage, self._adopted_rows = latest_of(heritage), 0
-
-    @property
-    def has_heirs(self) -> bool:
-        return len(self._heritage) > 0 and self._adopted_rows < len(self._shard)
-
-    def adopt(self, erasures: Erasures) -> None:
-        """Give the subscribers who have appeared their inherited triggers. Doing it twice changes nothing."""
-        if not self.has_heirs:
-            return
-        rows, self._adopted_rows = np.arange(self._adopted_rows, len(self._shard)), len(self._shard)
-        hashes = id_hashes(self._shard, rows)
-        nearest = self._heritage.take(self._heritage["hash"].searchsorted(hashes), mode="clip")
-        known_until = np.maximum(self.marks.records["second"][rows], erasures.seconds(hashes))
-        newer = (nearest["hash"] == hashes) & (nearest["sent"]["second"] > known_until)
-        self._put(rows[newer], nearest["sent"][newer])
-        still_open = rows[newer & nearest["sent"]["open"]]
-        self._cancel_if_back(still_open, last_active_days(self._shard, still_open))
-
-    def _cancel_if_back(self, rows: np.ndarray, active_days: np.ndarray) -> None:
-        self.cancel(rows[breaks_silence(self.marks.records[rows], active_days)], CancelCause.RETURNED)
-
-    def _put(self, rows: np.ndarray, records: np.ndarray) -> None:
-        self._totals += _totals(records) - _totals(self.marks.records[rows])
-        self.marks.put(rows, records)
-        self._open_count += int(records["open"].sum() - self._open[rows].sum())
-        self._open[rows] = records["open"]
+    def put(self, rows: np.ndarray, records: np.ndarray) -> None:
+        before, watched = self.latest.records[rows], _is_watched(records)
+        self._totals += _totals(records) - _totals(before)
+        self._subscribers += int((before["type"] == 0).sum())
+        self._watched_count += int(watched.sum() - self._watched[rows].sum())
+        self._watched[rows] = watched
+        self.latest.put(rows, records)
 
 
-def latest_of(heritage: np.ndarray) -> np.ndarray:
-    """One `INHERITED` record a subscriber, by hash. Of two copies of a trigger, the cancelled one."""
-    sent = heritage["sent"]
-    latest_first = heritage[np.lexsort((sent["open"], -sent["second"].astype(np.int64), heritage["hash"]))]
-    return latest_first[np.unique(latest_first["hash"], return_index=True)[1]]
+def _is_watched(records: np.ndarray) -> np.ndarray:
+    return records["open"] & (records["silent_after"] != NO_SILENCE)
+
+
+def _named(keys: pl.Series, names: dict[int, str]) -> pl.Series:
+    return keys.replace_strict(names, default=None, return_dtype=pl.String)
 
 
 def _count(records: np.ndarray, name: str, counted: np.ndarray) -> None:

@@ -32,29 +32,29 @@ IdFile = Annotated[
 @with_settings(KafkaOptions)
 def add(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
     """Send these subscribers no triggers, and cancel their open ones. Only hashes of the ids are stored."""
-    from ebbwatch.streams.triggers.ledger import Ledger
+    from ebbwatch.streams.triggers.ledger import TriggerLedger
 
-    _change_lists(settings, _hashes(ids, file), Ledger.add, "Added {:,} to")
+    _change_lists(settings, _hashes(ids, file), TriggerLedger.add, "Added {:,} to")
 
 
 @app.command()
 @with_settings(KafkaOptions)
 def remove(settings: Settings, ids: Ids = None, file: IdFile = None) -> None:
     """Let these subscribers get triggers again."""
-    from ebbwatch.streams.triggers.ledger import Ledger
+    from ebbwatch.streams.triggers.ledger import TriggerLedger
 
-    _change_lists(settings, _hashes(ids, file), Ledger.remove, "Removed {:,} from")
+    _change_lists(settings, _hashes(ids, file), TriggerLedger.remove, "Removed {:,} from")
 
 
 def _change_lists(settings: Settings, hashes: "np.ndarray", change: Callable[..., Awaitable[int]], done: str) -> None:
     """In every namespace that a replay joins to this one, since any of them may come to send."""
     from ebbwatch.streams.store.relatives import family_of
-    from ebbwatch.streams.triggers.ledger import Ledger
+    from ebbwatch.streams.triggers.ledger import TriggerLedger
 
     async def act(namespace: "Namespace") -> None:
         async with family_of(namespace, settings) as family:
             for member in family:
-                count = await change(Ledger(member), hashes)
+                count = await change(TriggerLedger(member), hashes)
                 typer.echo(f"{done.format(count)} the list of {member.name}, of {len(hashes):,} given.")
 
     in_namespace(settings, act)

@@ -1,5 +1,6 @@
 """`ebbwatch triggers`: looks at retention triggers, and works their brakes."""
 
+from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -8,18 +9,17 @@ import typer
 from typer import Option
 
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.models.triggers.options import DEFAULT_WINDOW_DAYS, MOST_DAYS, TriggerOptions
 from ebbwatch.streams.cli import do_not_contact
 from ebbwatch.streams.cli.arguments import Json, OneService, checked_as_of, day_option, print_found, services_of
 from ebbwatch.streams.cli.live import in_namespace
 from ebbwatch.streams.cli.options import new_app, with_settings
-from ebbwatch.streams.cli.triggers_text import holds_on_triggers, preview_lines, status_lines
+from ebbwatch.streams.cli.triggers_text import holds_on_triggers, preview_lines, results_lines, status_lines
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.settings.kafka import KafkaOptions
 
 if TYPE_CHECKING:
     from ebbwatch.streams.store.namespace import Namespace
-    from ebbwatch.streams.triggers.waves import Decision
 
 app = new_app()
 app.info.help = "Preview, pause, resume and approve retention triggers."
@@ -31,7 +31,7 @@ WaveDay = Annotated[datetime | None, day_option("That day's wave. Default: all t
 @app.command()
 @with_settings(KafkaOptions)
 def status(settings: Settings, json: Json = False) -> None:
-    """Show what holds triggers back, how many are pending, and how many subscribers came back."""
+    """Show what holds triggers back, and how many are sent, pending and expired."""
     from ebbwatch.streams.triggers.waves import trigger_status
 
     async def look(namespace: "Namespace") -> dict[str, Any]:
@@ -58,11 +58,30 @@ def preview(
         if out:
             out.write_text("".join(part.write_ndjson() for each in found.values() for part in each.triggers), "utf-8")
         lines = [line for service, each in found.items() for line in preview_lines(service, each, settings)]
-        if day is None and not any(each.by_rule or each.refused for each in found.values()):
+        if day is None and not any(each.by_rule or each.not_sent for each in found.values()):
             lines.append("Nothing is pending. --as-of DAY shows what a coming close would send.")
         typer.echo("\n".join([*lines, *holds_on_triggers(trigger_status(namespace))]))
 
     in_namespace(settings, look)
+
+
+@app.command()
+@with_settings(KafkaOptions)
+def results(
+    settings: Settings,
+    window: Annotated[
+        int,
+        Option(
+            "--window", "--window-days", min=1, max=MOST_DAYS, metavar="DAYS", help="How long after a trigger counts."
+        ),
+    ] = DEFAULT_WINDOW_DAYS,
+    json: Json = False,
+) -> None:
+    """Compare each rule and variant with its hold-out: who returned, and what they spent."""
+    from ebbwatch.streams.triggers.results import counted_results
+
+    found = in_namespace(settings, lambda namespace: counted_results(namespace, window))
+    print_found(asdict(found), lambda _: results_lines(found), json=json)
 
 
 @app.command()
@@ -101,31 +120,29 @@ def resume(
 @app.command()
 @with_settings(KafkaOptions)
 def approve(settings: Settings, service: OneService = None, day: WaveDay = None) -> None:
-    """Let an unusually large wave go."""
-    from ebbwatch.streams.triggers.waves import approve_wave
-
-    _decide(settings, service, day, approve_wave, "approved")
+    """Let the waves go that wait: unusually large ones, and silences that a load or a correction revealed."""
+    _decide(settings, service, day, approved=True)
 
 
 @app.command()
 @with_settings(KafkaOptions)
 def discard(settings: Settings, service: OneService = None, day: WaveDay = None) -> None:
     """Drop a wave for good. It starts no cool-down."""
-    from ebbwatch.streams.triggers.waves import discard_wave
-
-    _decide(settings, service, day, discard_wave, "discarded")
+    _decide(settings, service, day, approved=False)
 
 
-def _decide(settings: Settings, service: Service | None, day: datetime | None, decide: "Decision", done: str) -> None:
+def _decide(settings: Settings, service: Service | None, day: datetime | None, *, approved: bool) -> None:
     from ebbwatch.models.calendar import date_of
-    from ebbwatch.streams.triggers.waves import pending_waves
+    from ebbwatch.streams.triggers.waves import decide_wave, pending_waves
+
+    done = "approved" if approved else "discarded"
 
     async def act(namespace: "Namespace") -> list[str]:
         lines = []
         for each in services_of(service):
             for wave in pending_waves(namespace, each):
                 if date_of(wave.day) == day.date() if day else wave.waits:
-                    await decide(namespace, each, wave)
+                    await decide_wave(namespace, each, wave, approved=approved)
                     lines.append(f"{each}: {done} {wave.ready:,} triggers of {date_of(wave.day)}.")
         return lines
 

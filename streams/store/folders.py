@@ -5,6 +5,8 @@ from typing import Any, Literal, cast
 from ebbwatch.models.clock.day_counts import DayCounts
 from ebbwatch.models.clock.requests import ClockRequest
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.quotas import Quotas
+from ebbwatch.models.triggers.report import Review
 from ebbwatch.streams.store import records
 from ebbwatch.streams.store.compacted_table import Folder, Key
 
@@ -34,6 +36,7 @@ PAUSED = Key("triggers/paused", bool)
 SENDER = Key("triggers/sender", str)  # the namespace that may send
 HOLD_OUT = Key("triggers/hold-out", float)  # the share that was inherited
 LEDGER_VERSION = Key("triggers/ledger", str)
+QUOTAS = Key("quotas/today", Quotas)  # each shard's part of the rules' daily limits
 
 
 def broadcast(service: Service) -> Folder[object]:
@@ -79,6 +82,11 @@ def requests(service: Service) -> Folder[ClockRequest]:
 def waves(service: Service) -> Folder[int | str]:
     """By the day of a wave of triggers: the size that was approved, or "discarded"."""
     return Folder(f"waves/{service}", cast(Any, int | str))
+
+
+def reviews(service: Service) -> Folder[Review]:
+    """By day: what a person has decided about the silences that loads and corrections revealed."""
+    return Folder(f"reviews/{service}", Review)
 
 
 def released(service: Service) -> Folder[int]:

@@ -6,12 +6,13 @@ A field with a default may be added freely: older values lack it, and unknown fi
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from ebbwatch.models.clock.day_counts import DayCounts
 from ebbwatch.models.clock.regulars import Months
 from ebbwatch.models.engine.checkpoint import BroadcastOffset
 from ebbwatch.models.rules import Rules
+from ebbwatch.models.triggers.report import TriggerReport
 
 StoredModel = dict[str, Any]
 """What a model's `to_dict` gives. It has a format version of its own."""
@@ -100,7 +101,7 @@ class ShardProgress:
     duplicates: int
     unscored: bool  # some risk scores are out of date
     triggering: bool  # triggers may be about to go
-    triggers: dict[str, Any]
+    triggers: Annotated[TriggerReport | None, BeforeValidator(lambda stored: stored or None)]  # none was once `{}`
 
 
 @dataclass(frozen=True)

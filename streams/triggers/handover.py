@@ -5,11 +5,16 @@ from contextlib import AsyncExitStack
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.inheritance import Heritage
 from ebbwatch.streams.kafka.writer import Transactions
 from ebbwatch.streams.settings import Settings
-from ebbwatch.streams.store.folders import PAUSED, SENDER
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.changelog import read_journal
+from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.folders import HOLD_OUT, PAUSED, SENDER
 from ebbwatch.streams.store.namespace import Namespace, NoNamespace, existing_namespace
-from ebbwatch.streams.triggers.waves import inherit, is_paused, sender_of
+from ebbwatch.streams.triggers.ledger import TriggerLedger
+from ebbwatch.streams.triggers.waves import DISCARDED, hold_out_share, is_paused, sender_of
 
 
 async def resume(namespace: Namespace, settings: Settings) -> str:
@@ -42,6 +47,31 @@ async def resume_without_source(namespace: Namespace, settings: Settings) -> str
     except NoNamespace:
         await namespace.control.put({SENDER: namespace.name, PAUSED: None})
         return namespace.name
+
+
+async def inherit(source: Namespace, target: Namespace) -> None:
+    """Give the target the source's sent triggers, hold-outs, do-not-contact list and discarded waves.
+
+    It only reads the source. A target that has not yet taken over the sending is left paused.
+    """
+    for table in (source.control, source.progress, target.control):
+        await table.refresh()
+    values: Changes = {} if target.control.get(SENDER) else {SENDER: source.name}
+    for service in Service:
+        values |= {key: said for key, said in source.control.items(folders.waves(service)).items() if said == DISCARDED}
+    await target.control.put(values | {HOLD_OUT: hold_out_share(source)})
+    ledger = await TriggerLedger(source).read()
+    heritage = {service: await _heritage(source, service, ledger) for service in Service}
+    await TriggerLedger(target).add(ledger.listed, heritage)
+
+
+async def _heritage(source: Namespace, service: Service, ledger: TriggerLedger) -> Heritage:
+    """With what the source itself inherited, which its shards may not have taken up."""
+    parts = [ledger.heritage(service)]
+    for shard in range(source.shards if source.has_rules else 0):
+        if journal := await read_journal(source, service, shard):
+            parts.append(Heritage.of(journal.engine, journal.triggers.sent))
+    return Heritage.joined(parts)
 
 
 async def _find_sender(namespace: Namespace, settings: Settings, opened: AsyncExitStack) -> Namespace:

@@ -5,7 +5,6 @@ Only shards and the commands that need them read it. The control topic says when
 
 import asyncio
 import uuid
-from collections import defaultdict
 from collections.abc import Callable, Mapping
 from itertools import groupby
 
@@ -14,7 +13,9 @@ import numpy as np
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.stored import pack, unpack
-from ebbwatch.models.triggers.records import INHERITED
+from ebbwatch.models.triggers.arms import ARM
+from ebbwatch.models.triggers.inheritance import Heritage
+from ebbwatch.models.triggers.records import SENT_TO_HASH
 from ebbwatch.models.version_1 import ledger_layout
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.batch_writer import one_record
@@ -26,11 +27,12 @@ from ebbwatch.streams.store.namespace import Namespace
 
 MOST_LISTED = 20_000_000
 
-_ADD, _REMOVE = "add", "remove"
-_FRAMING_BYTES = 200
+_ADD, _REMOVE, _ARMS = "add", "remove", "arms"
+_INHERITED = {_ARMS: ARM, **{service.value: SENT_TO_HASH for service in Service}}
+_FRAMING_BYTES = 600
 
 
-class Ledger:
+class TriggerLedger:
     """A copy, of those subscribers whose hashes `owns` accepts."""
 
     def __init__(self, namespace: Namespace, owns: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
@@ -39,13 +41,16 @@ class Ledger:
         self._position = namespace.register[namespace.topics.ledger].start
         self._version: str | None = None
         self.listed = np.zeros(0, np.uint64)  # sorted
-        self.heritage: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(0, INHERITED))  # by service
+        self._inherited = {name: np.zeros(0, dtype) for name, dtype in _INHERITED.items()}
+
+    def heritage(self, service: Service) -> Heritage:
+        return Heritage(self._inherited[service], self._inherited[_ARMS])
 
     @property
     def is_current(self) -> bool:
         return self._version == self._namespace.control.get(folders.LEDGER_VERSION)
 
-    async def read(self) -> "Ledger":
+    async def read(self) -> "TriggerLedger":
         while not self.is_current:
             version = self._namespace.control.get(folders.LEDGER_VERSION)
             with self._namespace.client.fork() as client:
@@ -56,28 +61,32 @@ class Ledger:
             self._version = version
         return self
 
-    async def add(self, hashes: np.ndarray, heritage: Mapping[Service, np.ndarray] | None = None) -> int:
+    async def add(self, hashes: np.ndarray, heritage: Mapping[Service, Heritage] | None = None) -> int:
         """Put subscribers on the list, and store triggers to inherit. Returns how many are newly listed."""
         new = _without(_distinct(hashes), (await self.read()).listed)
         if len(self.listed) + len(new) > MOST_LISTED:
             raise InputError(f"the do-not-contact list holds at most {MOST_LISTED:,} ids; remove some first")
-        await self._write({_ADD: new, **{service.value: each for service, each in (heritage or {}).items()}})
+        arrays = [(_ADD, new)]
+        for service, own in (heritage or {}).items():
+            arrays += [(_ARMS, own.arms), (service.value, own.records)]
+        await self._write(arrays)
         return len(new)
 
     async def remove(self, hashes: np.ndarray) -> int:
         listed = (await self.read()).listed
-        await self._write({_REMOVE: (gone := listed[np.isin(listed, hashes)])})
+        await self._write([(_REMOVE, gone := listed[np.isin(listed, hashes)])])
         return len(gone)
 
-    async def _write(self, arrays: dict[str, np.ndarray]) -> None:
+    async def _write(self, arrays: list[tuple[str, np.ndarray]]) -> None:
         """A record that is written twice does no harm, so an interrupted command can be given again."""
         client, topic = self._namespace.client, self._partition.topic
         if topic not in self._namespace.register:  # an earlier release made the namespace
             await self._namespace.make(None, {service: [] for service in Service})
-        rows = max(((await batch_limits(client, [topic]))[topic] - _FRAMING_BYTES) // INHERITED.itemsize, 1)
+        room = (await batch_limits(client, [topic]))[topic] - _FRAMING_BYTES
         batches = (
             one_record(None, pack({"holds": name}, {"records": array[first : first + rows]}))
-            for name, array in arrays.items()
+            for name, array in arrays
+            for rows in [max(room // array.itemsize, 1)]
             for first in range(0, len(array), rows)
         )
         await write(client, {self._partition: batches})
@@ -87,14 +96,15 @@ class Ledger:
     def _apply(self, values: list[bytes]) -> None:
         stored = [unpack(value, ledger_layout) for value in values]
         for holds, run in groupby(stored, key=lambda pair: pair[0]["holds"]):
-            dtype = np.dtype(np.uint64) if holds in (_ADD, _REMOVE) else INHERITED
+            dtype = _INHERITED.get(holds, np.dtype(np.uint64))
             data = np.concatenate([arrays.read("records", dtype) for _, arrays in run])
             if holds == _ADD:
                 self.listed = _distinct(np.concatenate([self.listed, data[self._owns(data)]]))
             elif holds == _REMOVE:
                 self.listed = _without(self.listed, _distinct(data))
             else:
-                self.heritage[holds] = np.append(self.heritage[holds], data[self._owns(data["hash"])])
+                own = data if holds == _ARMS else data[self._owns(data["hash"])]
+                self._inherited[holds] = np.append(self._inherited[holds], own)
 
 
 def _distinct(hashes: np.ndarray) -> np.ndarray:

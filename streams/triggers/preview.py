@@ -11,15 +11,15 @@ from ebbwatch.models.calendar import start_of
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.sql import Expression
 from ebbwatch.models.triggers.dispatch import send
-from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.records import RECENT_SECONDS
-from ebbwatch.models.triggers.verdicts import Policy, Verdict, judge, segments_named
+from ebbwatch.models.triggers.eligibility import Eligibility, Policy, judge
+from ebbwatch.models.triggers.matching import Facts, segments_named
+from ebbwatch.models.triggers.options import TriggerOptions, TriggerRule
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.changelog import read_journal
-from ebbwatch.streams.store.erasure import erasures_of
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.triggers.ledger import Ledger
+from ebbwatch.streams.triggers.copies import shard_copies
+from ebbwatch.streams.triggers.ledger import TriggerLedger
 from ebbwatch.streams.triggers.waves import policy_of
 
 
@@ -28,57 +28,46 @@ class Preview:
     triggers: list[pl.DataFrame] = field(default_factory=list)
     by_rule: Counter[int] = field(default_factory=Counter)  # by the rule's place
     held_out: int = 0
-    refused: Counter[Verdict] = field(default_factory=Counter)
-    unknown_segments: list[str] = field(default_factory=list)  # that rules name
+    not_sent: Counter[Eligibility] = field(default_factory=Counter)
+    columns: set[str] = field(default_factory=set)  # that a rule's `where` can read
+    unknown: list[str] = field(default_factory=list)  # the segments and columns that rules name and the service lacks
 
 
 async def preview(namespace: Namespace, service: Service, options: TriggerOptions, as_of: int | None) -> Preview:
     """With `as_of`, as if no more events came and that day had just closed."""
-    found, ledger, now = Preview(), await Ledger(namespace).read(), time.time()
+    found, ledger, now = Preview(), await TriggerLedger(namespace).read(), time.time()
     policy = policy_of(namespace, service, options, ledger)
-    if as_of is not None:
-        now = max(now, start_of(as_of + 1, namespace.rules.timezone))
-    for shard in range(namespace.shards):
-        if (journal := await read_journal(namespace, service, shard)) and len(journal.engine.shard):
-            engine, book = journal.engine, journal.triggers
-            engine.forget(erasures_of(namespace))  # no worker may have followed them yet
-            book.sent.expect(ledger.heritage[service])
-            book.sent.adopt(engine.erasures)
-            book.candidates.horizon = max(int(namespace.manifest.made), now - RECENT_SECONDS)
-            if as_of is not None:
-                engine.close(as_of)
-            _add(found, journal, policy, now)
-    found.unknown_segments = _unknown_segments(namespace, service, options)
+    async for journal in shard_copies(namespace, service, ledger):
+        journal.triggers.start(options, namespace.manifest.made)
+        journal.triggers.now = now
+        if as_of is not None:
+            journal.triggers.now = max(now, start_of(as_of + 1, namespace.rules.timezone))
+            journal.engine.close(as_of)
+        _add(found, journal, policy)
+    if found.columns and "triggers" in options.model_fields_set:
+        rules = [rule for rule in options.triggers if rule.service in (None, service)]
+        read = {name for rule in rules if rule.where for name in Expression(rule.where).columns}
+        found.unknown += [f"segment {name!r}" for name in _unknown_segments(namespace, service, rules)]
+        found.unknown += [f"column or attribute {name!r}" for name in sorted(read - found.columns)]
     return found
 
 
-def _add(found: Preview, journal: Journal, policy: Policy, now: float) -> None:
+def _add(found: Preview, journal: Journal, policy: Policy) -> None:
     engine, book = journal.engine, journal.triggers
     engine.rescore()
-    cases = judge(engine, book, policy, now)
-    ready = cases.ready
-    send(engine, book, ready, policy.options, now)
+    cases = judge(engine, book, policy)
+    ready = cases.that_are(Eligibility.READY)
+    send(engine, book, ready, policy.options)
     found.triggers += [frame for frame in book.take_messages() if "rule" in frame]
-    found.by_rule.update(_counts(ready.rules))
-    found.held_out += int(np.sum(book.sent.marks.records["hold_out"][ready.rows]))
-    refused = _counts(cases.verdicts[cases.verdicts != Verdict.SEND])
-    found.refused.update({Verdict(code): count for code, count in refused.items()})
+    found.by_rule.update(ready.rules.tolist())
+    found.held_out += int(np.sum(book.sent.latest.records["hold_out"][ready.rows]))
+    found.not_sent.update(map(Eligibility, cases.eligibility[cases.eligibility != Eligibility.READY].tolist()))
+    found.columns.update(Facts(engine, cases.rows[:0], cases.records[:0]).profiles.columns)
 
 
-def _counts(codes: np.ndarray) -> dict[int, int]:
-    distinct, counts = np.unique(codes, return_counts=True)
-    return dict(zip(distinct.tolist(), counts.tolist(), strict=True))
-
-
-def _unknown_segments(namespace: Namespace, service: Service, options: TriggerOptions) -> list[str]:
-    stored = namespace.control.get(folders.segment_model(service))
-    if not stored or "triggers" not in options.model_fields_set:
+def _unknown_segments(namespace: Namespace, service: Service, rules: list[TriggerRule]) -> list[str]:
+    if not (stored := namespace.control.get(folders.segment_model(service))):
         return []
     model = SegmentModel.from_dict(stored)
-    names = {
-        name
-        for rule in options.triggers
-        if rule.service in (None, service)
-        for name in (*(rule.segment or ()), *(rule.from_segment or ()))
-    }
+    names = {name for rule in rules for name in (*(rule.segment or ()), *(rule.from_segment or ()))}
     return sorted(name for name in names if not model.names.keys() & segments_named([name], model))

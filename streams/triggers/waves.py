@@ -1,26 +1,22 @@
 """What people have decided about a namespace's triggers, and what its shards report of them."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
-
-import numpy as np
 
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.brake import Wave, waves_of
+from ebbwatch.models.triggers.eligibility import Policy
 from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.sent import COUNTS, GROUPS, latest_of
-from ebbwatch.models.triggers.verdicts import Policy
+from ebbwatch.models.triggers.report import Review, TriggerReport
+from ebbwatch.models.triggers.sent import COUNTS, GROUPS
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.changelog import read_journal
-from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.folders import HOLD_OUT, PAUSED, SENDER
+from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.triggers.ledger import Ledger
+from ebbwatch.streams.triggers.ledger import TriggerLedger
 
 DISCARDED = "discarded"
-
-Decision = Callable[[Namespace, Service, Wave], Awaitable[None]]
 
 
 def sender_of(namespace: Namespace) -> str:
@@ -32,20 +28,34 @@ def is_paused(namespace: Namespace) -> bool:
     return namespace.control.get(PAUSED, False) or sender_of(namespace) != namespace.name
 
 
-def policy_of(namespace: Namespace, service: Service, options: TriggerOptions, ledger: Ledger) -> Policy:
+def decided_at(namespace: Namespace) -> int:
+    """The control topic's offset of the last decision by a person, or of the last load's end."""
+    decisions = [folder(service) for service in Service for folder in (folders.waves, folders.reviews)]
+    loads = [] if unfinished_loads(namespace) else [folders.LOADS]
+    return namespace.control.changed_at(folders.TRIGGERS, *decisions, *loads)
+
+
+def policy_of(namespace: Namespace, service: Service, options: TriggerOptions, ledger: TriggerLedger) -> Policy:
     """An inherited hold-out share stands unless the settings give one."""
     if "hold_out" not in options.model_fields_set:
         options = options.model_copy(update={"hold_out": namespace.control.get(HOLD_OUT, 0)})
-    decisions = namespace.control.values(folders.waves(service))
-    return Policy(options, ledger.listed, [int(day) for day, said in decisions.items() if said == DISCARDED])
+    discarded = [day for day, said in namespace.control.values(folders.waves(service)).items() if said == DISCARDED]
+    reviews = {int(day): review for day, review in namespace.control.values(folders.reviews(service)).items()}
+    return Policy(options, ledger.listed, tuple(map(int, discarded)), reviews)
 
 
-def shard_reports(namespace: Namespace, service: Service) -> dict[str, dict[str, Any]]:
+def shard_reports(namespace: Namespace, service: Service) -> dict[str, TriggerReport]:
     shards = namespace.progress.values(folders.shards(service))
     return {number: shard.triggers for number, shard in shards.items() if shard.triggers}
 
 
-def waves_in(namespace: Namespace, service: Service, reports: Sequence[Mapping[str, Any]]) -> list[Wave]:
+def hold_out_share(namespace: Namespace) -> float:
+    """As the workers last applied it."""
+    shares = [report.hold_out for service in Service for report in shard_reports(namespace, service).values()]
+    return max(shares, default=namespace.control.get(HOLD_OUT, 0))
+
+
+def waves_in(namespace: Namespace, service: Service, reports: Sequence[TriggerReport]) -> list[Wave]:
     decisions = namespace.control.values(folders.waves(service))
     return waves_of(reports, {int(day): said for day, said in decisions.items() if isinstance(said, int)})
 
@@ -54,17 +64,16 @@ def pending_waves(namespace: Namespace, service: Service) -> list[Wave]:
     return waves_in(namespace, service, list(shard_reports(namespace, service).values()))
 
 
-async def approve_wave(namespace: Namespace, service: Service, wave: Wave) -> None:
-    await namespace.control.put({folders.waves(service)[wave.day]: wave.size})
-
-
-async def discard_wave(namespace: Namespace, service: Service, wave: Wave) -> None:
-    await namespace.control.put({folders.waves(service)[wave.day]: DISCARDED})
+async def decide_wave(namespace: Namespace, service: Service, wave: Wave, *, approved: bool) -> None:
+    """Approve it, or else discard it."""
+    if wave.revealed_at:
+        await namespace.control.put({folders.reviews(service)[wave.day]: Review(wave.revealed_at, approved)})
+    else:
+        await namespace.control.put({folders.waves(service)[wave.day]: wave.size if approved else DISCARDED})
 
 
 def trigger_status(namespace: Namespace) -> dict[str, Any]:
-    """`waiting` lists the waves that need approval. `groups` has `triggered` and `returned` for `contacted`
-    and `hold_out`. `services` has `pending`, `waiting` and `groups` again, for each service."""
+    """The JSON of `triggers status`. `services` has the counts again, for each service."""
     return {
         "paused": is_paused(namespace),
         "sender": sender_of(namespace),
@@ -76,40 +85,23 @@ def trigger_status(namespace: Namespace) -> dict[str, Any]:
 def _counts(namespace: Namespace, services: list[Service]) -> dict[str, Any]:
     reports = [report for service in services for report in shard_reports(namespace, service).values()]
     return {
-        "pending": sum(report["pending"] for report in reports),
+        "sent": sum(report.total for report in reports),
+        "pending": sum(report.pending for report in reports),
+        "cooling_down": sum(report.cooling_down for report in reports),
+        "expired": sum(report.expired for report in reports),
         "waiting": [
-            {"service": service.value, **wave._asdict(), "day": date_of(wave.day).isoformat()}
+            _described(service, wave)
             for service in services
             for wave in pending_waves(namespace, service)
             if wave.waits
         ],
         "groups": {
-            group: {count: sum(report["groups"][group][count] for report in reports) for count in COUNTS}
+            group: {count: sum(report.groups[group][count] for report in reports) for count in COUNTS}
             for group in GROUPS
         },
     }
 
 
-async def inherit(source: Namespace, target: Namespace) -> None:
-    """Give the target the source's cool-downs, open triggers, hold-outs, do-not-contact list and discarded
-    waves. It only reads the source. A target that has not yet taken over the sending is left paused."""
-    for table in (source.control, source.progress, target.control):
-        await table.refresh()
-    values: Changes = {} if target.control.get(SENDER) else {SENDER: source.name}
-    for service in Service:
-        for day, said in source.control.values(folder := folders.waves(service)).items():
-            values |= {folder[day]: said} if said == DISCARDED else {}
-    shares = [report["hold_out"] for service in Service for report in shard_reports(source, service).values()]
-    await target.control.put(values | {HOLD_OUT: max(shares, default=source.control.get(HOLD_OUT, 0))})
-    ledger = await Ledger(source).read()
-    heritage = {service: await _bequest(source, service, ledger) for service in Service}
-    await Ledger(target).add(ledger.listed, heritage)
-
-
-async def _bequest(source: Namespace, service: Service, ledger: Ledger) -> np.ndarray:
-    """With what the source was itself left, which its shards may not have taken up."""
-    parts = [ledger.heritage[service]]
-    for shard in range(source.shards if source.has_rules else 0):
-        if journal := await read_journal(source, service, shard):
-            parts.append(journal.triggers.sent.bequest())
-    return latest_of(np.concatenate(parts))
+def _described(service: Service, wave: Wave) -> dict[str, Any]:
+    sizes = {name: getattr(wave, name) for name in ("ready", "size", "usual", "limit")}
+    return {"service": service.value, "day": date_of(wave.day).isoformat(), **sizes, "revealed": wave.revealed_at > 0}

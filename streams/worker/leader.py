@@ -8,6 +8,7 @@ from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.worker.clock import Clock
 from ebbwatch.streams.worker.leader_task import LeaderTask
 from ebbwatch.streams.worker.learner import Learner
+from ebbwatch.streams.worker.quotas import QuotaKeeper
 from ebbwatch.streams.worker.retrain import Retrainer
 from ebbwatch.streams.worker.task import PartitionTask
 
@@ -19,6 +20,7 @@ class Leader(PartitionTask):
             {service: kind(self.namespace, service, self.settings, self.post) for service in Service}
             for kind in (Clock, Learner, Retrainer)
         )
+        self.quotas = QuotaKeeper(self.namespace, self.settings, self.post)
         self._committing = asyncio.Lock()
         self._steps: set[asyncio.Task[None]] = set()
         self._failed: asyncio.Future[BaseException] = asyncio.Future()
@@ -35,7 +37,7 @@ class Leader(PartitionTask):
             for step in self._steps:
                 step.cancel()
 
-    async def run(self, task: LeaderTask) -> None:
+    async def run(self, task: LeaderTask | QuotaKeeper) -> None:
         """One step, for a timer. Its failure ends this leader's term, and not the timer."""
         self._steps.add(step := asyncio.create_task(task.step()))
         await asyncio.wait([step])

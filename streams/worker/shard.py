@@ -117,7 +117,7 @@ class ShardTask(ReadingTask):
     async def send_triggers(self) -> None:
         if self._triggers.is_busy:
             self.stream.keep_awake()
-        if not (self.stream.reader.caught_up and self._triggers.is_due and self._is_turn_for_triggers()):
+        if not (self._triggers.is_due(is_lagging=not self.stream.reader.caught_up) and self._is_turn_for_triggers()):
             return
         async with self.state.changing():
             has_messages = await self._triggers.step()

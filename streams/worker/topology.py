@@ -66,3 +66,7 @@ def add_leader(app: App) -> None:
         leader = await Leader(stream).start()
         with app.led_by(leader):
             await leader.serve()
+
+    @app.timer(0.5, on_leader=True)
+    async def share_daily_limits() -> None:
+        await app.leader.run(app.leader.quotas)

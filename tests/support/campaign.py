@@ -1,10 +1,12 @@
 """Drives one shard's triggers without Kafka."""
 
+import json
+from dataclasses import replace
 from datetime import datetime
 
 import numpy as np
 
-from ebbwatch.models.calendar import day_of
+from ebbwatch.models.calendar import date_of, day_of
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
@@ -12,10 +14,12 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.dispatch import send
+from ebbwatch.models.triggers.eligibility import Eligibility, Policy, judge
 from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.records import RECENT_SECONDS
-from ebbwatch.models.triggers.verdicts import Policy, Verdict, judge
+from ebbwatch.models.triggers.report import Review
 from tests.support.events import events_of, rows_of
+
+DAY = 86_400
 
 
 class Campaign:
@@ -25,12 +29,13 @@ class Campaign:
         self.service, self.made = service, self.seconds(made)
         self.policy = Policy(TriggerOptions(**options), np.sort(Text.of(listed).hashes()))
         self.journal, self.entries = Journal(Engine(Shard(Service(service), rules or Rules()))), []
-        self.messages, self.grounds = [], {}
+        self.messages, self.grounds, self.loads = [], {}, 0
+        self.book.start(self.policy.options, self.made)
         self.at(made)
 
     @staticmethod
     def seconds(time):
-        return int(datetime.fromisoformat(f"{time}T00:00Z" if len(time) == 10 else f"{time}Z").timestamp())
+        return int(datetime.fromisoformat(f"{time}T00:00Z" if len(time) == 10 else time.rstrip("Z") + "Z").timestamp())
 
     @property
     def engine(self):
@@ -44,10 +49,17 @@ class Campaign:
         self.now = self.seconds(time)
         return self.commit()
 
-    def add(self, subscriber, *times, **fields):
+    def events(self, subscriber, *times, **fields):
         kind = {"kind": "call"} if self.service == "prepaid" else {}
-        records = [{"subscriber_id": subscriber, "time": time, **kind, **fields} for time in times]
-        self.engine.add(events_of(self.service, records), self.now // 86_400)
+        return events_of(
+            self.service, [{"subscriber_id": subscriber, "time": time, **kind, **fields} for time in times]
+        )
+
+    def add(self, subscriber, *times, **fields):
+        return self.take(self.events(subscriber, *times, **fields))
+
+    def take(self, events):
+        self.engine.add(events, self.now // DAY)
         return self.commit()
 
     def close(self, date, now=None):
@@ -60,35 +72,61 @@ class Campaign:
         self.engine.forget({int(Text.of([subscriber]).hashes()[0]): self.now})
         return self.commit()
 
+    def review(self, date, approved):
+        reviews = {day_of(datetime.fromisoformat(date).date()): Review(self.now, approved)}
+        self.policy = replace(self.policy, reviews=reviews)
+        return self
+
     def verdicts(self):
-        cases = judge(self.engine, self.book, self.policy, self.now)
-        return dict(zip(self.engine.shard.ids(cases.rows), map(Verdict, cases.verdicts), strict=True))
+        cases = judge(self.engine, self.book, self.policy)
+        return dict(zip(self.engine.shard.ids(cases.rows), map(Eligibility, cases.eligibility), strict=True))
 
     def send(self):
         """Returns the new messages."""
-        before, cases = len(self.messages), judge(self.engine, self.book, self.policy, self.now)
-        send(self.engine, self.book, cases.ready, self.policy.options, self.now)
-        self.book.candidates.drop(cases.rows)
+        before, cases = len(self.messages), judge(self.engine, self.book, self.policy)
+        refused = cases.take(cases.eligibility >= Eligibility.EXPIRED)
+        self.book.candidates.drop(refused.rows, refused.records["type"])
+        self.book.candidates.sleep(*cases.sleepers())
+        send(self.engine, self.book, cases.that_are(Eligibility.READY), self.policy.options)
         return self.commit().messages[before:]
+
+    def live_through(self, first, last, events_on=lambda day: ()):
+        """Day after day: its events, its close, and the triggers of the next morning, which it yields."""
+        for day in range(self.seconds(first) // DAY, self.seconds(last) // DAY + 1):
+            self.now = (day + 1) * DAY
+            if len(events := events_on(day)):
+                self.commit().take(events)
+            yield from (message for message in self.close(str(date_of(day))).send() if "rule" in message)
 
     def commit(self):
         *others, triggers = self.engine.take_outputs()
-        self.messages += rows_of(triggers)
+        self.messages += [json.loads(line) for frame in triggers for line in frame.write_ndjson().splitlines()]
         self.grounds |= {row["id"]: row for frames in others for row in rows_of(frames)}
         if self.engine.steps is None:
             self.entries = [b"".join(self.journal.base())]
         else:
             self.entries.append(b"".join(self.journal.delta()))
-        self.book.candidates.horizon = max(self.made, self.now - RECENT_SECONDS)
+        self.book.now = self.now
         return self
 
     def crash(self):
         self.journal = Journal.restore(self.entries[0])
         for entry in self.entries[1:]:
             self.journal.apply(entry)
-        self.journal.resume()
+        self.journal.resume().triggers.start(self.policy.options, self.made)
         return self.commit()
 
     @property
     def causes(self):
         return [message["cause"] for message in self.messages if message["type"] == "cancelled"]
+
+
+def leaver(**options):
+    """`a` is silent from April on, so they are at risk once it closes."""
+    return Campaign(**options).add("a", "2024-02-10", "2024-03-10").close("2024-04-20")
+
+
+def triggered(**options):
+    campaign = leaver(**options).close("2024-04-30")
+    assert len(campaign.send()) == 1
+    return campaign

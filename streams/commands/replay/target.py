@@ -17,7 +17,7 @@ from ebbwatch.streams.store.progress import as_of_day, closing
 from ebbwatch.streams.store.relatives import family_of, join
 from ebbwatch.streams.store.topic_checks import provide_topics
 from ebbwatch.streams.tasks import alongside
-from ebbwatch.streams.triggers.waves import inherit
+from ebbwatch.streams.triggers.handover import inherit
 
 
 @asynccontextmanager

@@ -5,13 +5,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import ValidationError
 
 from ebbwatch.models.calendar import day_of
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.triggers.brake import waves_of, with_sent
-from ebbwatch.models.triggers.dispatch import is_held_out
-from ebbwatch.models.triggers.options import TriggerOptions
+from ebbwatch.models.triggers.arms import is_held_out
+from ebbwatch.models.triggers.brake import waves_of, with_more
+from ebbwatch.models.triggers.report import TriggerReport
 from ebbwatch.streams.store.routed import shard_of_hashes
 from tests.support.campaign import Campaign
 
@@ -86,9 +85,9 @@ def day(text):
 
 def waits(ready_day, ready, sent=(), past_alerts=(), approved=0):
     """Two shards each report these numbers."""
-    history = with_sent({}, np.array([day(when) for when, size in dict(sent).items() for _ in range(size)], int))
-    report = {"ready": {str(day(ready_day)): ready}, "sent": history, "past_alerts": past_alerts}
-    (wave,) = waves_of([report | {"subscribers": 15_000, "floor": 100}] * 2, {day(ready_day): approved})
+    history = with_more({}, {str(day(when)): size for when, size in dict(sent).items()})
+    report = TriggerReport(0, 0, {str(day(ready_day)): ready}, history, past_alerts, 15_000, 100, ready, 0)
+    (wave,) = waves_of([report] * 2, {day(ready_day): approved})
     return wave.waits
 
 
@@ -111,20 +110,3 @@ USUAL = {"2024-01-31": 900, "2024-02-29": 1000, "2024-03-31": 9000} | {f"2024-04
 def test_a_wave_over_three_times_the_usual_of_its_kind_waits(ready_day, most, more):
     assert not waits(ready_day, most, **more)
     assert waits(ready_day, most + 1, **more)
-
-
-@pytest.mark.parametrize(
-    ("rule", "message"),
-    [
-        ({"type": "at-risk"}, "'at_risk', 'churned'"),
-        ({"type": []}, "at least 1"),
-        ({"min_risk": 80}, "less than or equal to 1"),
-        ({"min_value": 5, "max_value": 1}, "never match"),
-        ({"from_segment": 1}, "segment_move"),
-        ({"action": "cancel"}, "another word"),
-        ({"min_rsk": 0.5}, "min_rsk"),
-    ],
-)
-def test_a_bad_rule_is_refused(rule, message):
-    with pytest.raises(ValidationError, match=message):
-        TriggerOptions(triggers=[{"type": "at_risk", "action": "offer", **rule}])

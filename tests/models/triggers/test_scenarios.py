@@ -9,23 +9,13 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.models.stored import unpack
-from ebbwatch.models.triggers.records import INHERITED
-from ebbwatch.models.triggers.verdicts import Verdict
+from ebbwatch.models.triggers.eligibility import Eligibility
+from ebbwatch.models.triggers.inheritance import Heritage
+from ebbwatch.models.triggers.records import SENT_TO_HASH
 from ebbwatch.models.version_1 import ledger_layout
-from tests.support.campaign import Campaign
+from tests.support.campaign import Campaign, leaver, triggered
 from tests.support.events import events_of
 from tests.support.histories import day, operator_events, operator_model
-
-
-def leaver(**options):
-    """`a` is silent from April on, so they are at risk once it closes."""
-    return Campaign(**options).add("a", "2024-02-10", "2024-03-10").close("2024-04-20")
-
-
-def triggered(**options):
-    campaign = leaver(**options).close("2024-04-30")
-    assert len(campaign.send()) == 1
-    return campaign
 
 
 def test_an_alert_gives_one_trigger_that_names_it():
@@ -56,8 +46,9 @@ def test_only_what_is_recent_and_newer_than_the_namespace_triggers(made, now, co
     assert len(leaver(made=made).close("2024-04-30", now).send()) == count
 
 
-def test_a_candidate_grows_old_while_it_waits():
-    assert leaver().close("2024-04-30").at("2024-05-16").verdicts() == {"a": Verdict.TOO_OLD}
+def test_a_candidate_expires_while_it_waits_and_so_does_one_whose_month_closes_too_late():
+    assert leaver().close("2024-04-30", "2024-05-16").verdicts() == {"a": Eligibility.EXPIRED}
+    assert leaver().close("2024-04-30").at("2024-05-16").verdicts() == {"a": Eligibility.EXPIRED}
 
 
 @pytest.mark.parametrize("time", ["2024-04-01", "2024-05-01T03:00", "2024-06-02"])
@@ -100,12 +91,6 @@ def test_an_erasure_cancels_and_leaves_the_others_triggers_in_place():
     assert cancelled == [("a", "erased"), ("c", "returned"), ("b", "returned")]
 
 
-def test_the_cool_down_holds_back_the_next_months_trigger():
-    assert triggered().crash().close("2024-05-31").verdicts() == {"a": Verdict.IN_COOL_DOWN}
-    replaced, trigger = triggered(cool_down_days=30).close("2024-05-31").send()
-    assert (replaced["cause"], trigger["action"]) == ("replaced", "win_back")
-
-
 def test_a_return_is_welcomed_at_its_own_time_and_later_usage_does_not_cancel_that():
     campaign = Campaign().add("a", "2023-12-10").close("2024-04-10")
     (trigger,) = campaign.add("a", "2024-04-11T05:30:00Z", "2024-04-11T05:00:00Z").send()
@@ -122,7 +107,7 @@ def test_history_that_reveals_an_old_return_triggers_nothing():
 
 def test_the_do_not_contact_list_stops_and_cancels():
     listed = leaver(listed=["a"]).close("2024-04-30")
-    assert listed.verdicts() == {"a": Verdict.DO_NOT_CONTACT}
+    assert listed.verdicts() == {"a": Eligibility.DO_NOT_CONTACT}
     campaign = triggered()
     campaign.book.sent.block(listed.policy.listed)
     assert campaign.commit().causes == ["do_not_contact"]
@@ -137,40 +122,23 @@ def test_a_hold_outs_trigger_names_no_action_and_counts_apart():
     assert campaign.book.sent.groups["hold_out"] == {"triggered": 1, "returned": 1}
 
 
-@pytest.mark.parametrize(
-    ("conditions", "action"),
-    [
-        ({"min_value": 30}, "first"),
-        ({"min_value": 30.01}, "second"),
-        ({"max_value": 30, "service": "prepaid"}, "first"),
-        ({"service": "vod"}, "second"),
-        ({"min_risk": 0}, "second"),
-        ({"segment": "disloyal"}, "second"),
-    ],
-)
-def test_the_first_rule_whose_conditions_all_hold_names_the_action(conditions, action):
-    rules = [{"type": "at_risk", "action": "first", **conditions}, {"type": "at_risk", "action": "second"}]
-    campaign = leaver(triggers=rules).add("a", "2024-01-05", "2024-02-05", kind="recharge", amount=15)
-    assert [trigger["action"] for trigger in campaign.close("2024-04-30").send()] == [action]
-
-
 def test_an_heir_keeps_the_cool_down_and_cancels_for_subscribers_who_appear_later():
     source, heir = triggered(), Campaign().add("b", "2024-04-10")
     for step in (heir.commit, lambda: heir.add("a", "2024-02-10", "2024-03-10"), heir.crash):
-        step().book.sent.expect(source.book.sent.bequest())
-        heir.book.sent.adopt(heir.engine.erasures)
-    assert heir.close("2024-04-30").verdicts() == {"a": Verdict.IN_COOL_DOWN}
+        step().book.adoption.expect(Heritage.of(source.engine, source.book.sent))
+        heir.book.adoption.adopt()
+    assert heir.close("2024-04-30").verdicts() == {"a": Eligibility.SUPERSEDED}
 
-    heir.add("a", "2024-05-02").crash().book.sent.expect(source.book.sent.bequest())
-    heir.book.sent.adopt(heir.engine.erasures)
+    heir.add("a", "2024-05-02").crash().book.adoption.expect(Heritage.of(source.engine, source.book.sent))
+    heir.book.adoption.adopt()
     assert [each["cancels"] for each in heir.add("a", "2024-05-03").messages] == [source.messages[0]["id"]]
 
 
 def test_an_heir_that_has_seen_the_return_cancels_a_trigger_that_the_first_release_stored():
     heir = leaver().add("a", "2024-05-02", kind="recharge")
     _, stored = unpack((Path(__file__).parents[2] / "fixtures" / "trigger-ledger-1.bin").read_bytes(), ledger_layout)
-    heir.book.sent.expect(stored.read("records", INHERITED))
-    heir.book.sent.adopt(heir.engine.erasures)
+    heir.book.adoption.expect(Heritage(stored.read("records", SENT_TO_HASH)))
+    heir.book.adoption.adopt()
     assert [each["cancels"] for each in heir.commit().messages] == ["prepaid:a:trigger:1714543200"]
 
 

@@ -1,0 +1,144 @@
+"""What holds triggers back, and what must not. The workers are in this process, on a clock that the test moves."""
+
+import asyncio
+import json
+import threading
+import time
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+
+from ebbwatch.streams.triggers import barrier, sender
+from ebbwatch.streams.worker.shard import ShardTask
+from tests.support.live import eventually
+from tests.support.shifted import MovedClock
+
+STEADY = [f"steady-{number}" for number in range(10)]
+
+
+class Operator:
+    """Its steady subscribers call every day. Its namespace was made on 20 April 2024."""
+
+    def __init__(self, live, clock):
+        self.live, self._clock, self._files = live, clock, 0
+
+    def start(self, rows=(), rules="", *options):
+        (config := self.live.folder / "rules.toml").write_text(rules)
+        self.worker = self.at("04-20T08").live.worker("--partitions", 3, "--no-retrain", "--config", config, *options)
+        self.worker.ready()
+        return self.load([*self.steady("01-01", "04-19"), *rows], "04-19")
+
+    def at(self, when):
+        self._clock.move_to(datetime.fromisoformat(f"2024-{when}").replace(tzinfo=UTC))
+        return self
+
+    @staticmethod
+    def steady(first, last):
+        days = range(
+            *(datetime.fromisoformat(f"2024-{each}").toordinal() + end for end, each in enumerate((first, last)))
+        )
+        return [(who, f"{datetime.fromordinal(day):%m-%d}") for who in STEADY for day in days]
+
+    def load(self, rows, as_of=None):
+        """Each row is a subscriber and a day, and for a recharge its amount."""
+        lines = [f"{who},2024-{day},{'recharge' if paid else 'call'},{sum(paid) or ''}" for who, day, *paid in rows]
+        self._files += 1
+        (file := self.live.folder / f"{self._files}.csv").write_text(
+            "\n".join(["subscriber_id,time,kind,amount", *lines])
+        )
+        self.live.command("load", "--usage", file, *(["--as-of", f"2024-{as_of}"] if as_of else []))
+        self.live.caught_up()
+        return self
+
+    def close_april(self):
+        return self.at("05-01T08").load(self.steady("04-20", "04-30"), "04-30")
+
+    def decide(self, *words):
+        said = self.live.command("triggers", *words)
+        self.live.caught_up()
+        return said
+
+    @property
+    def status(self):
+        return json.loads(self.live.command("triggers", "status", "--json"))
+
+    @property
+    def triggered(self):
+        return sorted(each["subscriber_id"] for each in self.live.read("retention-triggers") if "rule" in each)
+
+
+@pytest.fixture
+def operator(memory_live, monkeypatch, tmp_path):
+    monkeypatch.setattr(time, "time", clock := MovedClock(tmp_path / "clock"))
+    return Operator(memory_live, clock)
+
+
+def test_a_daily_load_triggers_by_itself_and_each_load_of_history_needs_its_own_approval(operator):
+    assert operator.start([("leaver", "03-10")]).close_april().triggered == ["leaver"]
+
+    operator.load([("old-1", "03-05"), ("old-2", "02-05"), ("half-loaded", "02-05")])
+    eventually(lambda: [(wave["ready"], wave["revealed"]) for wave in operator.status["waiting"]] == [(3, True)])
+    assert "a load or a correction revealed" in operator.live.command("status")
+    operator.load([("half-loaded", "03-05"), ("half-loaded", "04-05")])
+    assert operator.triggered == ["leaver"]
+    assert "approved 2" in operator.decide("approve")
+    eventually(lambda: operator.triggered == ["leaver", "old-1", "old-2"])
+
+    operator.at("05-01T09").load([("old-3", "03-05")])
+    eventually(lambda: "discarded 1" in operator.decide("discard"))
+    eventually(lambda: operator.status["pending"] == 0)
+    assert (operator.triggered, operator.status["sent"]) == (["leaver", "old-1", "old-2"], 3)
+
+
+def test_triggers_that_expire_unsent_are_counted_and_reported(operator):
+    operator.start([("leaver", "03-10"), ("other", "03-10")]).decide("pause")
+    assert operator.close_april().status["pending"] == 2
+    operator.at("05-15T01").decide("pause")
+    eventually(lambda: (operator.status["expired"], operator.status["pending"]) == (2, 0))
+    assert "2 triggers have expired unsent" in operator.live.command("status")
+    assert "expired unsent" in operator.worker.log
+
+
+def test_a_daily_limit_keeps_the_most_valuable_of_all_shards_through_a_crash(operator):
+    rows = [row for n in range(12) for row in ((f"leaver-{n:02}", "03-10"), (f"leaver-{n:02}", "03-10", 5 + n))]
+    rules = 'triggers = [{ type = "at_risk", action = "call_them", max_per_day = 5 }]'
+    leavers = sorted({who for who, *_ in rows})
+    operator.start(rows, rules).close_april()
+    assert operator.triggered == leavers[-5:]
+
+    operator.worker.kill()
+    operator.live.worker("--no-retrain", "--config", operator.live.folder / "rules.toml").ready()
+    assert operator.load(operator.steady("04-30", "04-30")).triggered == leavers[-5:]
+    operator.at("05-02T07").load([*operator.steady("05-01", "05-01"), (leavers[6], "05-01")], "05-01")
+    eventually(lambda: len(operator.triggered) >= 10)
+    assert operator.triggered == [*leavers[1:6], *leavers[-5:]]
+    sent = [each for each in operator.live.read("retention-triggers") if "rule" in each]
+    assert Counter(each["sent_at"][:10] for each in sent) == {"2024-05-01": 5, "2024-05-02": 5}
+
+
+def test_a_steady_lag_does_not_starve_triggers(operator, monkeypatch):
+    """The shards take so long over each fetch that they never catch up, and no look at the input is quick."""
+    operator.start([("leaver", "03-10")]).decide("pause")
+    operator.close_april()
+    add, stop = ShardTask.add, threading.Event()
+
+    async def slowly(task, records):
+        await asyncio.sleep(0.3)
+        task.stream.reader.committed_end = task.stream.reader.position + 1
+        await add(task, records)
+
+    def feed():
+        while not stop.wait(0.02):
+            operator.live.send("usage", [{"subscriber_id": who, "time": time.time()} for who in STEADY])
+
+    monkeypatch.setattr(ShardTask, "add", slowly)
+    monkeypatch.setattr(barrier, "_QUICK_SECONDS", 0.1)
+    monkeypatch.setattr(sender, "_LAGGING_REST_SECONDS", 0.2)
+    (feeder := threading.Thread(target=feed)).start()
+    try:
+        operator.live.command("triggers", "resume")
+        eventually(lambda: operator.triggered == ["leaver"])
+    finally:
+        stop.set()
+        feeder.join()
