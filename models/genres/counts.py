@@ -7,7 +7,7 @@ from typing import TypedDict
 import numpy as np
 
 from ebbwatch.models.genres.options import MOST_TOP_GENRES, GenreOptions
-from ebbwatch.models.genres.rented import Catalogue, group_subscribers
+from ebbwatch.models.genres.rented import RentedGenres, best_spellings, group_subscribers
 from ebbwatch.models.state.history import Rented
 
 EVERYONE = "all"
@@ -31,14 +31,14 @@ def count(rented: Rented, segments: np.ndarray, tops: Tops, options: GenreOption
     """Rentals of every genre, and baskets of the top genres that the last round found."""
     if not len(rented.owner) or not (tops or any(rented.lists)):
         return {}
-    catalogue = Catalogue(rented)
+    genres = RentedGenres(rented)
     ids, groups = group_subscribers(segments)
     names = [str(id_) for id_ in ids]
-    by_list = catalogue.rentals_by_list(groups, len(ids))
-    own = np.stack([catalogue.bits(tops.get(name, ())) for name in names])
-    shared = catalogue.bits(tops.get(EVERYONE, ()))
+    by_list = genres.rentals_by_list(groups, len(ids))
+    own = np.stack([genres.bits(tops.get(name, ())) for name in names])
+    shared = genres.bits(tops.get(EVERYONE, ()))
     if options.basket == "subscriber" and tops:
-        united = catalogue.unite(groups, own + shared * _BASKETS + _HAS_RENTED)
+        united = genres.unite(groups, own + shared * _BASKETS + _HAS_RENTED)
         weights = united >= _HAS_RENTED
         parts = [(united[groups == place] % _BASKETS, weights[groups == place]) for place in range(len(ids))]
         whole = (united // _BASKETS % _BASKETS, weights)
@@ -46,7 +46,7 @@ def count(rented: Rented, segments: np.ndarray, tops: Tops, options: GenreOption
         parts, whole = list(zip(own, by_list, strict=True)), (shared, by_list.sum(axis=0))
     rows = zip([*names, EVERYONE], [*by_list, by_list.sum(axis=0)], [*parts, whole], strict=True)
     return {
-        name: _group(catalogue.by_genre(rentals), list(tops.get(name, ())), *baskets)
+        name: _group(genres.by_genre(rentals), list(tops.get(name, ())), *baskets)
         for name, rentals, baskets in rows
         if name != "-1"
     }
@@ -57,7 +57,8 @@ def merge(shards: Iterable[Counts]) -> Counts:
     for counts in shards:
         for name, group in counts.items():
             parts[name].append(group)
-    return {name: _add(groups) for name, groups in parts.items()}
+    spellings = best_spellings(genre for groups in parts.values() for group in groups for genre in group["rentals"])
+    return {name: _add(groups, spellings) for name, groups in parts.items()}
 
 
 def _group(rentals: dict[str, int], tops: list[str], baskets: np.ndarray, weights: np.ndarray) -> GroupCounts:
@@ -65,11 +66,11 @@ def _group(rentals: dict[str, int], tops: list[str], baskets: np.ndarray, weight
     return {"rentals": rentals, "tops": tops, "baskets": totals.tolist()}
 
 
-def _add(groups: list[GroupCounts]) -> GroupCounts:
+def _add(groups: list[GroupCounts], spellings: dict[str, str]) -> GroupCounts:
     """Shards that are a round apart counted different genres; then only the ones they share are kept."""
     rentals: Counter[str] = Counter()
     for group in groups:
-        rentals.update(group["rentals"])
+        rentals.update({spellings[genre.casefold()]: total for genre, total in group["rentals"].items()})
     tops = [genre for genre in groups[0]["tops"] if all(genre in group["tops"] for group in groups)]
     baskets = np.sum([baskets_of(group, tops) for group in groups], axis=0)
     return {"rentals": dict(rentals), "tops": tops, "baskets": baskets.tolist()}

@@ -9,7 +9,7 @@ import polars as pl
 from ebbwatch.models.errors import require_format
 from ebbwatch.models.genres.apriori import Rule
 from ebbwatch.models.genres.counts import EVERYONE, Tops
-from ebbwatch.models.genres.rented import Catalogue, group_subscribers
+from ebbwatch.models.genres.rented import RentedGenres, group_subscribers
 from ebbwatch.models.state.history import Rented
 
 FORMAT = 1
@@ -44,10 +44,10 @@ class GenreModel:
         """
         if EVERYONE not in self.groups or not len(segments):
             return pl.Series("suggested_genres", dtype=pl.String).extend_constant(None, len(segments))
-        catalogue = Catalogue(rented)
+        genres = RentedGenres(rented)
         ids, places = group_subscribers(segments)
         groups = [self.groups.get(str(id_), self.groups[EVERYONE]) for id_ in ids]
-        seen = catalogue.unite(places, np.stack([catalogue.bits(group.favourites) for group in groups]))
+        seen = genres.unite(places, np.stack([genres.bits(group.favourites) for group in groups]))
         fired = np.stack([self._consequents(group) for group in groups])[places, seen % (1 << self.top_genres)]
         favourites = np.array([(1 << len(group.favourites)) - 1 for group in groups], np.int32)[places]
         chosen = np.where(fired > 0, fired, _lowest_bits(favourites & ~seen, FAVOURITES_SUGGESTED))

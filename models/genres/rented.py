@@ -1,6 +1,6 @@
 """The two passes over a shard's rentals that the genre rules need."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,8 +8,8 @@ from ebbwatch.models.compiled import kernel
 from ebbwatch.models.state.history import Rented
 
 
-class Catalogue:
-    """Turns lists of genres into counts and bit sets, with no Python loop over rentals."""
+class RentedGenres:
+    """Turns lists of genres into counts and bit sets, with no Python loop over rentals. Case is ignored."""
 
     def __init__(self, rented: Rented) -> None:
         owner, genres, lists = rented
@@ -22,8 +22,9 @@ class Catalogue:
         pairs = [
             (index, self._places.setdefault(genre, len(self._places)))
             for index, genre_list in enumerate(lists)
-            for genre in dict.fromkeys(genre_list)
+            for genre in dict.fromkeys(map(str.casefold, genre_list))
         ]
+        self._spellings = best_spellings(genre for genre_list in lists for genre in genre_list)
         self._list_of_pair, self._genre_of_pair = np.array(pairs, np.int64).reshape(-1, 2).T
 
     def rentals_by_list(self, groups: np.ndarray, count: int) -> np.ndarray:
@@ -34,12 +35,12 @@ class Catalogue:
 
     def by_genre(self, by_list: np.ndarray) -> dict[str, int]:
         totals = np.bincount(self._genre_of_pair, by_list[self._list_of_pair], len(self._places))
-        return {genre: int(total) for genre, total in zip(self._places, totals, strict=True) if total}
+        return {self._spellings[genre]: int(total) for genre, total in zip(self._places, totals, strict=True) if total}
 
     def bits(self, chosen: Sequence[str]) -> np.ndarray:
         """For each list, bit `i` says that it holds `chosen[i]`."""
         values = np.zeros(len(self._places))
-        for bit, genre in enumerate(chosen):
+        for bit, genre in enumerate(map(str.casefold, chosen)):
             if genre in self._places:
                 values[self._places[genre]] = 1 << bit
         return np.bincount(self._list_of_pair, values[self._genre_of_pair], self._size).astype(np.int32)
@@ -49,6 +50,16 @@ class Catalogue:
         united = np.zeros(len(groups), np.int32)
         _unite(self._owner, self._genres, groups, bits, united)
         return united
+
+
+def best_spellings(genres: Iterable[str]) -> dict[str, str]:
+    """The spelling to show, by each genre's name in folded case. It does not depend on the order.
+
+    >>> best_spellings(["DRAMA", "Drama", "drama", "IMAX"]) == {"drama": "Drama", "imax": "IMAX"}
+    True
+    """
+    worst_first = sorted(set(genres), key=lambda genre: (genre.isupper() or genre.islower(), genre), reverse=True)
+    return {genre.casefold(): genre for genre in worst_first}
 
 
 def group_subscribers(segments: np.ndarray) -> tuple[list[int], np.ndarray]:

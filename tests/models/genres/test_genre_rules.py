@@ -132,3 +132,11 @@ def test_a_stored_model_of_the_first_format_opens_and_a_later_one_is_refused():
     assert GenreModel.from_dict(json.loads(json.dumps(model.to_dict()))) == model
     with pytest.raises(EbbwatchError, match="Upgrade"):
         GenreModel.from_dict({**stored, "format": 99})
+
+
+def test_case_makes_no_new_genre_whichever_shard_has_which_spelling():
+    shards = [shard_of([["drama|comedy"], ["DRAMA"]]), shard_of([["Drama|Comedy"], ["DRAMA|drama"]])]
+    tidy = [shard_of([["Drama|Comedy"], ["Drama"]] * 2)]
+    model = settle_genres(shards, GenreOptions())
+    assert model == settle_genres(tidy, GenreOptions())
+    assert model.suggest(*shards[0]).to_list() == [None, "Comedy"]
