@@ -27,6 +27,7 @@ COMMANDS = {
     "profile": "Look one subscriber up.",
     "triggers": "Preview, pause, resume and approve retention triggers.",
     "deliver": "Post triggers to an HTTP endpoint.",
+    "sources": "Show or change how a namespace reads its topics.",
     "dead-letters": "List rejected records, or send them again.",
     "replay": "Rebuild into another namespace, and show what differs.",
     "recover": "Go on after a topic has been lost.",

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
-from pydantic import BaseModel
+from pydantic import BaseModel, create_model
 from pydantic.fields import FieldInfo
 
 from ebbwatch.models.options import FILE_ONLY
-from ebbwatch.streams.settings import load_settings
+from ebbwatch.streams.settings import Settings, load_settings
 
 Command = Callable[..., None]
 
@@ -21,6 +21,12 @@ _METAVARS = {int: "N", float: "X", Path: "PATH"}
 
 def new_app() -> typer.Typer:
     return typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def only(*names: str) -> type[BaseModel]:
+    """A group of just these settings."""
+    fields = {name: (Settings.model_fields[name].annotation, Settings.model_fields[name]) for name in names}
+    return create_model("Only", **fields)  # type: ignore[call-overload]
 
 
 def with_settings(*groups: type[BaseModel]) -> Callable[[Command], Command]:

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-from pydantic import BaseModel, create_model
 from typer import Option
 
 from ebbwatch.models.errors import InputError
@@ -18,19 +17,16 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.streams.cli.arguments import checked_as_of, day_option
 from ebbwatch.streams.cli.live import in_namespace
-from ebbwatch.streams.cli.options import new_app, with_settings
+from ebbwatch.streams.cli.options import new_app, only, with_settings
 from ebbwatch.streams.logs import start_logging
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.settings.inputs import KindOptions
 from ebbwatch.streams.settings.kafka import NAMESPACE_PATTERN, KafkaOptions
+from ebbwatch.streams.settings.references import ReferenceOptions
+from ebbwatch.streams.settings.registry import RegistryOptions
 from ebbwatch.streams.settings.worker import LogOptions
 
 app = new_app()
-
-
-def _only(*names: str) -> type[BaseModel]:
-    fields = {name: (Settings.model_fields[name].annotation, Settings.model_fields[name]) for name in names}
-    return create_model("Only", **fields)  # type: ignore[call-overload]
 
 
 @app.command()
@@ -40,7 +36,9 @@ def _only(*names: str) -> type[BaseModel]:
     SegmentOptions,
     GenreOptions,
     KindOptions,
-    _only("field", "partitions", "skip_lost_input"),
+    ReferenceOptions,
+    RegistryOptions,
+    only("rentals_topic", "usage_topic", "field", "partitions", "skip_lost_input"),
 )
 def replay(
     settings: Settings,
@@ -49,6 +47,9 @@ def replay(
     from_state: Annotated[
         bool, Option("--from-state", help="Start from the stored state, where input has expired.")
     ] = False,
+    without_source: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Leave out this source, or this topic. Repeatable.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write every difference to this folder.")] = None,
 ) -> None:
     """Reprocess the input topics into another namespace, and show what differs.
@@ -68,7 +69,7 @@ def replay(
     from ebbwatch.streams.store.namespace import Namespace
 
     async def run(source: Namespace) -> list[str]:
-        plan = Plan.of(source, settings, into, day, from_state)
+        plan = Plan.of(source, settings, into, day, from_state, without_source or [])
         with results_folder(out, FILES.values()) if out else nullcontext() as folder:
             async with target_of(plan) as target:
                 await rebuild(plan, target)

@@ -13,6 +13,8 @@ from ebbwatch.streams.logs import start_logging
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.settings.inputs import KindOptions
 from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
+from ebbwatch.streams.settings.references import ReferenceOptions
+from ebbwatch.streams.settings.registry import RegistryOptions
 from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
 from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
@@ -31,6 +33,8 @@ app = new_app()
     RedisOptions,
     WebOptions,
     KindOptions,
+    ReferenceOptions,
+    RegistryOptions,
     LogOptions,
 )
 def worker(settings: Settings) -> None:

@@ -1,61 +1,76 @@
-"""From input records to checked events, under an operator's own field names and kinds."""
+"""From a fetch of an input topic to checked events, by all the sources that read the topic."""
 
 import time
+from typing import NamedTuple
 
 import numpy as np
 
-from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.check import Checked, check, kind_words
-from ebbwatch.models.events.kinds import FIELDS, INPUT_NAMES, Service
-from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES, Scanned, scan
+from ebbwatch.models.events.batch import Events
+from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.stored import Arrays
 from ebbwatch.streams.inputs.load_header import is_loaded
+from ebbwatch.streams.inputs.source_set import SourceSet
+from ebbwatch.streams.inputs.topic_source import Arrived, Found, Outcome, TopicContext, TopicSource
 from ebbwatch.streams.kafka.batch_reader import Records
-from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.settings.sources import Source
+
+
+class Decoded(NamedTuple):
+    causes: np.ndarray  # of each record. One that any source rejects is rejected whole, so it can be sent again.
+    skipped: int  # records that no source takes
+    found: list[Found]  # at most one for each service
 
 
 class Decoder:
-    def __init__(self, service: Service, settings: Settings, timezone: str) -> None:
-        self._service, self._timezone = service, timezone
-        self._names, self._kinds = _field_names(settings.field, service), kind_words(settings.kind)
+    """Raises `InputError` if a source's mapping is faulty."""
 
-    def decode(self, records: Records) -> Checked:
-        columns, unreadable = self._scan(records)
-        arrivals = np.where(records.milliseconds > 0, records.milliseconds / 1000, time.time())
-        events, causes = check(self._service, columns, self._timezone, arrivals, self._kinds)
-        return Checked(events, np.where(unreadable, unreadable, causes))
+    def __init__(self, topic: str, sources: SourceSet, context: TopicContext) -> None:
+        self.sources = [TopicSource(source, context) for source in sources.all() if source.topic == topic]
+        self.context = context
+        self.services = [service for service in Service if topic in sources.topics_of(service)]
+        unmapped = Source(name=topic, service=self.sources[0].source.service, topic=topic)
+        self._loaded = TopicSource(unmapped, context, is_loaded=True)
+        # Change streams follow each delete with a null value, by which Kafka compacts the topic.
+        self._skips_tombstones = any(source.topic == topic for source in sources.sources)
 
-    def _scan(self, records: Records) -> Scanned:
+    def decode(self, records: Records) -> Decoded:
+        """The registry must have fetched the records' schemas."""
+        if records.is_unreadable:
+            return Decoded(np.array([Cause.UNREADABLE_BATCH], np.uint8), 0, [])
+        causes, is_taken = np.zeros(records.size, np.uint8), np.zeros(records.size, bool)
+        outcomes = self._outcomes(records)
+        for outcome in reversed(outcomes):  # the first source's cause stands
+            is_taken[outcome.records] = True
+            rejected = np.flatnonzero(outcome.causes)
+            causes[outcome.records[rejected]] = outcome.causes[rejected]
+        found = [each for outcome in outcomes for each in outcome.found]
+        by_service = ([each for each in found if each.service is service] for service in Service)
+        skipped = records.size - int(np.count_nonzero(is_taken))
+        return Decoded(causes, skipped, [_joined(own, causes) for own in by_service if own])
+
+    def _outcomes(self, records: Records) -> list[Outcome]:
         """What `load` sent has the standard names, whatever the mapping."""
-        mapped = scan(records.values, self._service, self._names)
-        if not self._names or not (loaded := is_loaded(records)).any():
-            return mapped
-        standard = scan(records.values, self._service)
-        columns = {name: _either(loaded, column, mapped.columns[name]) for name, column in standard.columns.items()}
-        return Scanned(columns, np.where(loaded, standard.causes, mapped.causes))
+        times = np.where(records.milliseconds > 0, records.milliseconds / 1000, time.time())
+        arrived, is_own, outcomes = Arrived(records.values, times, np.arange(records.size)), is_loaded(records), []
+        if is_own.any():
+            own = arrived.take(np.flatnonzero(is_own))
+            outcomes.append(self._loaded.outcome(own, self.context.registry.read(own.values, self._loaded.keys)))
+        is_mapped = ~is_own & (records.values.starts >= 0) if self._skips_tombstones else ~is_own
+        if is_mapped.any():
+            mapped = arrived.take(np.flatnonzero(is_mapped))
+            outcomes += [
+                each.outcome(mapped, self.context.registry.read(mapped.values, each.keys)) for each in self.sources
+            ]
+        return outcomes
 
 
-def _either(first: np.ndarray, one: Text, other: Text) -> Text:
-    starts = np.where(first, one.starts, other.starts + len(one.data))
-    ends = np.where(first, one.ends, other.ends + len(one.data))
-    return Text(np.concatenate([one.data, other.data]), starts, ends)
-
-
-def _field_names(pairs: list[str], service: Service) -> dict[str, str]:
-    known = {field for fields in FIELDS.values() for field in fields} | {"content_id", "platform"}
-    names = {}
-    for pair in pairs:
-        qualified, _, key = pair.partition("=")
-        topic, _, field = qualified.rpartition(".")
-        if (
-            field not in known
-            or topic not in ("", *INPUT_NAMES.values())
-            or not 0 < len(key.encode()) <= MAX_NAME_BYTES
-        ):
-            raise InputError(f"--field {pair}: expected FIELD=KEY, where FIELD is one of {', '.join(sorted(known))}")
-        if topic in ("", INPUT_NAMES[service]) and field in FIELDS[service]:
-            names[field] = key
-    keys = [names.get(field, field) for field in FIELDS[service]]
-    if len(set(keys)) < len(keys):
-        raise InputError(f"--field: two fields of {INPUT_NAMES[service]} would be read from one key")
-    return names
+def _joined(parts: list[Found], causes: np.ndarray) -> Found:
+    """In the records' order, on which a shard relies to drop repeats."""
+    if len(parts) == 1:
+        return parts[0]
+    good = [np.flatnonzero(causes[part.records] == 0) for part in parts]
+    arrays = [Arrays(part.events.take(rows).to_arrays()) for part, rows in zip(parts, good, strict=True)]
+    records = np.concatenate([part.records[rows] for part, rows in zip(parts, good, strict=True)])
+    order = records.argsort(kind="stable")
+    return Found(parts[0].service, Events.from_arrays(arrays).take(order), records[order])

@@ -15,6 +15,7 @@ from ebbwatch.models.triggers.options import TriggerOptions
 from ebbwatch.streams.settings.delivery import DeliveryGroupOptions, DeliveryOptions
 from ebbwatch.streams.settings.inputs import InputOptions
 from ebbwatch.streams.settings.kafka import KafkaOptions, TopicOptions
+from ebbwatch.streams.settings.registry import RegistryOptions
 from ebbwatch.streams.settings.serving import RedisOptions, WebOptions
 from ebbwatch.streams.settings.worker import LogOptions, WorkerOptions
 
@@ -30,6 +31,7 @@ class Settings(
     InputOptions,
     KafkaOptions,
     TopicOptions,
+    RegistryOptions,
     WorkerOptions,
     RedisOptions,
     WebOptions,

@@ -1,13 +1,17 @@
 """Settings for reaching a namespace on Kafka. The security settings follow librdkafka's names."""
 
+import json
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, SecretStr, field_validator
+from pydantic_settings import NoDecode
 
 from ebbwatch.models.options import FILE_ONLY
+from ebbwatch.streams.settings.sources import TOPIC_PATTERN, listed
 
 NAMESPACE_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+TopicNames = Annotated[list[Annotated[str, Field(pattern=TOPIC_PATTERN)]], NoDecode]
 
 
 class KafkaOptions(BaseModel):
@@ -47,7 +51,7 @@ class KafkaOptions(BaseModel):
 
 
 class TopicOptions(BaseModel):
-    """Read when a namespace is made, and stored with it."""
+    """Stored with a namespace."""
 
     partitions: int | None = Field(
         None,
@@ -55,5 +59,15 @@ class TopicOptions(BaseModel):
         le=1024,
         description="Shards of a new namespace, and partitions of its topics. Default: 4.",
     )
-    rentals_topic: str | None = Field(None, title="TOPIC", description="Your own topic, read beside NAME.rentals.")
-    usage_topic: str | None = Field(None, title="TOPIC", description="Your own topic, read beside NAME.usage.")
+    rentals_topic: TopicNames = Field(
+        default_factory=list, title="TOPIC", description="Your own topic, read beside NAME.rentals. Repeatable."
+    )
+    usage_topic: TopicNames = Field(
+        default_factory=list, title="TOPIC", description="Your own topic, read beside NAME.usage. Repeatable."
+    )
+
+    @field_validator("rentals_topic", "usage_topic", mode="before")
+    @classmethod
+    def _one_or_a_list(cls, given: Any) -> Any:
+        """A variable holds one name, or a list in JSON."""
+        return json.loads(given) if isinstance(given, str) and given.startswith("[") else listed(given)

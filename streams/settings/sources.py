@@ -27,6 +27,7 @@ class Source(FileOptions):
     files: Annotated[list[Path], BeforeValidator(listed)] = Field(default_factory=list)
     where: str | None = None
     set: dict[str, str] = Field(default_factory=dict)
+    optional: list[str] = Field(default_factory=list)  # columns of a topic that a sample of its records may lack
 
     @field_validator("set", mode="before")
     @classmethod

@@ -12,7 +12,7 @@ class WorkerOptions(BaseModel):
     field: list[str] = Field(
         default_factory=list,
         title="FIELD=KEY",
-        description="Read a field from another JSON key. rentals.FIELD or usage.FIELD limits it to one topic.",
+        description="Read a field from another key, nested too. rentals.FIELD or usage.FIELD limits it to one service.",
     )
     retrain: bool = Field(True, description="Train the risk models again after each month closes.")
     skip_lost_input: bool = Field(False, description="Go on past input that Kafka deleted before it was read.")

@@ -22,7 +22,19 @@ def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     return {
         "accepted": sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded)),
         "rejected": dict(sum((Counter(intake.rejected) for intake in intakes), Counter())),
+        "skipped": sum(intake.skipped for intake in intakes),
         **{
             name: sum(getattr(shard, name) for shard in shards) for name in ("duplicates", "subscribers", "kept_events")
         },
     }
+
+
+def left_out_of(namespace: Namespace, topic: str) -> tuple[int, int]:
+    """How many of an input topic's records were skipped, and how many rejected."""
+    intakes = [
+        intake
+        for service in Service
+        for partition, intake in namespace.progress.values(folders.intakes(service)).items()
+        if partition.startswith(f"{topic}[")
+    ]
+    return sum(intake.skipped for intake in intakes), sum(sum(intake.rejected.values()) for intake in intakes)

@@ -7,6 +7,7 @@ from ebbwatch.models.clock.requests import ClockRequest
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.quotas import Quotas
 from ebbwatch.models.triggers.report import Review
+from ebbwatch.streams.inputs.source_set import SourceSet
 from ebbwatch.streams.store import records
 from ebbwatch.streams.store.compacted_table import Folder, Key
 
@@ -14,6 +15,7 @@ from ebbwatch.streams.store.compacted_table import Folder, Key
 
 MANIFESTS = Folder("manifest", records.Manifest)  # of several that were proposed at once, the first counts
 RULES = Folder("rules", records.FixedRules)  # likewise
+IDS = Folder("ids", str)  # likewise
 TOPICS = Folder("topics", records.RegisteredTopic)  # by name
 COPIED_FROM = Key("copy/from", int)  # this topic's offset when its copy was begun
 LOADS = Folder("loads", records.RunningLoad)  # those that have not finished, by a digest of their inputs
@@ -21,7 +23,12 @@ PAST_LOADS = Folder("past-loads", records.PastLoad)  # by id
 REGULARS_QUERIES = Folder("regulars", records.RegularsQuery)  # by service
 ERASURES = Folder("erasures", int)  # Unix times, by the hash of a subscriber's id
 RELATIVES = Folder("relatives", bool)  # by name: the namespaces that replays have joined to this one
-WORKER_SETTINGS = Key("workers/settings", dict[str, Any])  # how the last worker to start reads input and learns
+WORKER_SETTINGS = Key("workers/settings", dict[str, Any])  # how the last worker to start learns
+
+INPUTS = Folder("inputs", object)  # holds the next two
+SOURCES = Key("inputs/sources", SourceSet)
+REPLACED_SOURCES = Key("inputs/replaced", list[int])  # digests of what has since been mended
+CATALOGUE = Folder("catalogue", dict[str, str])  # genres by title, in parts
 
 SCENARIO = Key("simulation/scenario", dict[str, Any])
 SIMULATED_UNTIL = Folder("simulation", float)  # a Unix time, by service

@@ -4,12 +4,14 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import TypeVar
 
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
+from ebbwatch.streams.inputs.source_set import SourceSet, named_topics
 from ebbwatch.streams.kafka.admin import ends_of, starts_of
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.errors import TopicLost
@@ -64,8 +66,20 @@ class Namespace:
     def shards(self) -> int:
         return self._fixed().shards
 
-    def input_topics(self, service: Service) -> list[str]:
-        return self.manifest.inputs[service]
+    @property
+    def ids(self) -> str:
+        """How subscriber ids are read."""
+        return self._first(folders.IDS) or "text"
+
+    @property
+    def sources(self) -> SourceSet:
+        if stored := self.control.get(folders.SOURCES):
+            return stored
+        recorded = self.control.get(folders.WORKER_SETTINGS, {})  # where earlier releases kept the mapping
+        return SourceSet(self.manifest.inputs, field=recorded.get("field", []), kind=recorded.get("kind", []))
+
+    def input_topics(self, *services: Service) -> list[str]:
+        return self.sources.topics_of(*services)
 
     async def input_partitions(self, service: Service) -> list[Partition]:
         found = await self.client.partitions_of(self.input_topics(service))
@@ -80,7 +94,7 @@ class Namespace:
 
     def topic_specs(self) -> Specs:
         """Every topic that the namespace uses, but for `control`."""
-        inputs = [topic for service in Service for topic in self.input_topics(service)]
+        inputs = self.input_topics(*Service)
         return self.topics.single() | self.topics.public(inputs) | (self.topics.sharded() if self.has_rules else {})
 
     def partitions_for(self, topic: str) -> int:
@@ -95,27 +109,42 @@ class Namespace:
         return partition.topic != self.topics.control or partition.number == 0
 
     async def make(self, partitions: int | None, other_inputs: dict[Service, list[str]]) -> None:
-        """Create what is missing of the public topics. The namespace's own input topics are always read."""
-        inputs = {
-            service: list(dict.fromkeys([self.topics.input(service), *other_inputs[service]])) for service in Service
-        }
-        for service in Service if self.is_made else ():
-            for topic in set(inputs[service]) - set(self.input_topics(service)):
-                raise InputError(f"namespace {self.name} was made without the input topic {topic}. {_REPLAY}")
-        names = [topic for topics in inputs.values() for topic in topics]
-        count = partitions or (self.manifest.partitions if self.is_made else DEFAULT_PARTITIONS)
-        found = await provide_topics(self.client, self.topics.public(names), count)
-        if not self.is_made:
-            starts = await starts_of(self.client, [partition for name in names for partition in found[name]])
-            begun = {str(partition): offset for partition, offset in starts.items()}
-            topics = {service.value: own for service, own in inputs.items()}
-            await self._propose(folders.MANIFESTS, Manifest(time.time(), count, topics, begun))
+        """Create what is missing of the public topics. A new namespace reads its own and `other_inputs`."""
+        if self.is_made:
+            await provide_topics(self.client, self.topics.public(self.input_topics(*Service)), self.manifest.partitions)
+        else:
+            inputs = {service.value: [self.topics.input(service), *other_inputs[service]] for service in Service}
+            count = partitions or DEFAULT_PARTITIONS
+            starts = await self._provide_inputs(SourceSet(inputs).topics_of(*Service), count)
+            await self._propose(folders.MANIFESTS, Manifest(time.time(), count, inputs, starts))
         await self.register.add(self.topic_specs())
         if self.control.get(folders.COPIED_FROM) is None:
             await self.copy_control()
 
+    async def add_inputs(self, sources: SourceSet) -> None:
+        """Prepare the topics that are new in `sources`. Each will be read from where it begins now."""
+        if new := [topic for topic in sources.topics_of(*Service) if topic not in self.input_topics(*Service)]:
+            starts = await self._provide_inputs(new, self.manifest.partitions) | self.manifest.starts
+            manifests = self.control.items(folders.MANIFESTS)
+            await self.control.put(dict.fromkeys(manifests, replace(self.manifest, starts=starts)))
+            await self.register.add(new)
+
+    async def _provide_inputs(self, topics: list[str], partitions: int) -> dict[str, int]:
+        """Returns the first offset of each of their partitions."""
+        found = await provide_topics(self.client, self.topics.public(topics), partitions)
+        starts = await starts_of(self.client, [partition for topic in topics for partition in found[topic]])
+        return {str(partition): offset for partition, offset in starts.items()}
+
+    async def fix_ids(self, settings: Settings) -> None:
+        """Before any id is stored: fix how ids are read, or refuse a given setting that differs from the fixed one."""
+        if not self._first(folders.IDS) and not self.has_rules:
+            await self._propose(folders.IDS, settings.ids)
+        if "ids" in settings.model_fields_set and settings.ids != self.ids:
+            raise InputError(f"namespace {self.name} was made with ids {self.ids}, not {settings.ids}. {_REPLAY}")
+
     async def fix_rules(self, settings: Settings) -> None:
         """Store the rules if none are stored, and refuse any given value that differs from the stored one."""
+        await self.fix_ids(settings)
         if not self.has_rules:
             shards = settings.partitions or self.manifest.partitions
             await self._propose(folders.RULES, FixedRules(settings.rules, shards))
@@ -194,7 +223,6 @@ async def existing_namespace(settings: Settings, name: str | None = None) -> Asy
 async def made_namespace(
     settings: Settings, other_inputs: dict[Service, list[str]] | None = None
 ) -> AsyncIterator[Namespace]:
-    named = {Service.VOD: settings.rentals_topic, Service.PREPAID: settings.usage_topic}
     with Client(settings) as client:
         namespace = Namespace(client, settings.namespace)
         if not await client.existing([namespace.topics.control]):
@@ -204,7 +232,7 @@ async def made_namespace(
             await _is_intact(namespace)
             await provide_topics(client, namespace.topics.single(), partitions=1)
             async with _followed(namespace.progress):
-                inputs = other_inputs or {service: [topic] if topic else [] for service, topic in named.items()}
+                inputs = other_inputs or {service: named_topics(settings, service) for service in Service}
                 await namespace.make(settings.partitions, inputs)
                 yield namespace
 

@@ -89,6 +89,7 @@ class IntakeProgress:
     offset: int  # the next to read
     produced: Annotated[DayCounts, Field(alias="tally")]  # the events that belong to no load
     rejected: dict[str, int]  # by cause
+    skipped: int = 0
 
 
 @dataclass(frozen=True)

@@ -39,10 +39,12 @@ def packed(source: str, events: Events, offsets: np.ndarray, limit: int) -> Iter
     if events.genre_lists.sizes().sum() > min(_FEW_GENRE_BYTES, limit // 2):
         events = events.without_unused_genres()
     pieces = pack({"source": source}, {"offsets": offsets, **events.to_arrays()})
-    if len(events) == 1 or sum(map(len, pieces)) + _FRAMING_BYTES <= limit:
+    if offsets[0] == offsets[-1] or sum(map(len, pieces)) + _FRAMING_BYTES <= limit:
         yield one_record(None, pieces)
     else:
-        for half in np.array_split(np.arange(len(events)), 2):
+        # A record's events stay together, or the shard would take the later ones for repeats.
+        middle = offsets.searchsorted((offsets[0] + offsets[-1]) // 2, "right")
+        for half in np.split(np.arange(len(events)), [middle]):
             yield from packed(source, events.take(half), offsets[half], limit)
 
 

@@ -67,6 +67,9 @@ class Topics:
     def input(self, service: Service) -> str:
         return self.named(INPUT_NAMES[service])
 
+    def own_inputs(self) -> list[str]:
+        return list(map(self.input, Service))
+
     def routed(self, service: Service) -> str:
         return self.named(f"{service}-routed")
 
@@ -82,7 +85,7 @@ class Topics:
 
     def public(self, inputs: list[str]) -> Specs:
         """An input topic of the user's own is created if it is missing, and otherwise left as it is."""
-        own = set(map(self.input, Service))
+        own = self.own_inputs()
         return {
             **{topic: _INPUT if topic in own else _INPUT._replace(required={}) for topic in inputs},
             **dict.fromkeys(map(self.named, OUTPUT_NAMES), _PUBLIC),

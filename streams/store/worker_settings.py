@@ -8,7 +8,7 @@ from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
 
-RECORDED = {"field", "kind", *SegmentOptions.model_fields, *GenreOptions.model_fields}
+RECORDED = {*SegmentOptions.model_fields, *GenreOptions.model_fields}
 
 
 async def record_settings(namespace: Namespace, settings: Settings) -> None:
@@ -24,4 +24,5 @@ def as_replayed(namespace: Namespace, settings: Settings) -> Settings:
 
 
 def recorded_settings(namespace: Namespace) -> dict[str, Any]:
-    return namespace.control.get(folders.WORKER_SETTINGS, {})
+    recorded = namespace.control.get(folders.WORKER_SETTINGS, {})
+    return {name: value for name, value in recorded.items() if name in RECORDED}

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from ebbwatch.models.engine.outputs import Outputs
@@ -11,6 +12,7 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.scheduling import Stagger
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.sources import Decoders
 from ebbwatch.streams.worker.table import ProfileTable
 
 if TYPE_CHECKING:
@@ -40,6 +42,10 @@ class WorkerContext:
     large_work: asyncio.Lock = field(default_factory=asyncio.Lock)
     trigger_steps: Stagger = field(default_factory=Stagger)
     warned_at: float = -float("inf")  # of a broker's failure, which every agent meets at once
+
+    @cached_property
+    def decoders(self) -> Decoders:
+        return Decoders(self.namespace, self.settings)
 
     @property
     def is_ready(self) -> bool:

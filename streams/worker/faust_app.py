@@ -136,6 +136,19 @@ class App(faust.App):
         except KafkaError as error:
             raise BrokerError(f"cannot reach Kafka at {self.context.settings.broker}: {error}") from error
 
+    async def follow_inputs(self) -> None:
+        """Subscribes the intake to topics that are added. Faust would take 45 s, or miss them in a rebalance."""
+        namespace, inputs = self.context.namespace, cast(Any, self.agents["intake"].channel)
+        while True:
+            if (topics := namespace.input_topics(*Service)) != list(inputs.topics):
+                inputs.topics = topics
+                cast(Any, self.agents).update_topic_index()
+                await self._subscribe()
+            await namespace.control.moved(timeout_seconds=60)
+
+    async def _subscribe(self) -> None:
+        await self.consumer.subscribe(await cast(Any, self.topics)._update_indices())
+
     async def stay_in_group(self) -> None:
         """aiokafka leaves the group unless it is polled, and waits for its errors to be collected."""
         thread = cast(Any, self.consumer)._thread

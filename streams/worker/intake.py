@@ -6,16 +6,14 @@ So the producer's key and partitioner do not matter, and an input topic may gain
 import logging
 import time
 from collections import Counter
-from typing import NamedTuple
 
 import numpy as np
 
-from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.models.events.batch import Events
+from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.inputs.load_header import load_ids
+from ebbwatch.streams.inputs.sample_check import check_columns
 from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch
@@ -24,14 +22,12 @@ from ebbwatch.streams.kafka.reader import OutOfRange, Reader
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.compacted_table import Changes, Key
 from ebbwatch.streams.store.dead_letters import dead_letter_batches
-from ebbwatch.streams.store.erasure import ErasureFilter
 from ebbwatch.streams.store.records import IntakeProgress
 from ebbwatch.streams.store.resending import not_resent
-from ebbwatch.streams.store.routed import packed, spread
 from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
-from ebbwatch.streams.worker.delivered import Delivered
-from ebbwatch.streams.worker.stream import PartitionStream
+from ebbwatch.streams.worker.input_route import AcceptedEvents, InputRoute
 from ebbwatch.streams.worker.task import ReadingTask
 
 log = logging.getLogger(__name__)
@@ -41,57 +37,70 @@ _RELOAD = "Load the missing events again, and start once with --skip-lost-input.
 _REPLAY = "Kafka has lost records that it had confirmed. Rebuild with `ebbwatch replay --into NEW`."
 
 
-class AcceptedEvents(NamedTuple):
-    events: Events  # one for each record
-    rows: np.ndarray  # those that go on
-
-
 class IntakeTask(ReadingTask):
-    def __init__(self, stream: PartitionStream, service: Service) -> None:
-        super().__init__(stream)
-        self.service = service
+    """A topic may feed both services. Each then has the offset in its own record, and the first has the counts."""
 
     async def restore(self) -> None:
         namespace, topics, stream = self.namespace, self.namespace.topics, self.stream
-        self._key = folders.intakes(self.service)[self.partition]
-        stored = namespace.progress.get(self._key)
-        start = stored.offset if stored else namespace.manifest.starts.get(str(self.partition), 0)
+        stored = [each for service in Service if (each := namespace.progress.get(self._key(service)))]
+        start = max((each.offset for each in stored), default=namespace.manifest.starts.get(str(self.partition), 0))
         stream.reader = _InputReader(stream.fetch_client, self.partition, start, self.settings)
-        self._delivered = Delivered(namespace.progress, self.service, self.partition)
-        self._rejected = Counter(stored.rejected if stored else {})
-        self._decoder = Decoder(self.service, self.settings, namespace.rules.timezone)
-        self._erasures = ErasureFilter(namespace)
-        self._shards = namespace.routed_partitions(self.service)
-        self._limits = await batch_limits(self.client, [topics.routed(self.service)])
+        self._rejected = sum((Counter(each.rejected) for each in stored), Counter[str]())
+        self._skipped = sum(each.skipped for each in stored)
+        self._routes: dict[Service, InputRoute] = {}
+        self._limits = await batch_limits(self.client, list(map(topics.routed, Service)))
         self._limits |= await batch_limits(self.client, [topics.dead_letters], DEAD_LETTER_BYTES)
         outlets = (await self.client.partitions_of([topics.dead_letters]))[topics.dead_letters]
         self._outlet = outlets[self.partition.number % len(outlets)]
         self._dead_letters: list[Batch] = []
-        self._reported_offset = stream.position = start
+        self._reported_offset: int | None = start
+        self._has_checked_columns = False
+        stream.position = start
 
-    def check(self, records: Records) -> AcceptedEvents:
-        """Counts the good events for the clock, and keeps the others as dead letters for the next commit."""
-        events, causes = self._decoder.decode(records)
-        good = not_resent(self.namespace, self.partition, records.offsets, np.flatnonzero(causes == 0))
-        counted = events.records if len(good) == len(events) else events.records.take(good)
-        self._delivered.add(counted, load_ids(records)[good])
-        if len(good) < len(events):
-            counts = np.bincount(causes).tolist()
-            self._rejected.update(
-                {Cause(code).name.lower(): count for code, count in enumerate(counts) if code and count}
-            )
+    def _key(self, service: Service) -> Key[IntakeProgress]:
+        return folders.intakes(service)[self.partition]
+
+    def follow_sources(self) -> None:
+        """Takes up the namespace's sources as they are now."""
+        namespace = self.namespace
+        self._decoder = self.context.decoders[self.partition.topic]
+        for service in (service for service in self._decoder.services if service not in self._routes):
+            limit = self._limits[namespace.topics.routed(service)]
+            self._routes[service] = InputRoute(namespace, service, self.partition, limit)
+            if self.stream.position and not namespace.progress.get(self._key(service)):
+                self._reported_offset = None  # or the service would seem to lag by all that came before
+
+    async def check(self, records: Records) -> dict[Service, AcceptedEvents]:
+        """Keeps the records that are rejected as dead letters for the next commit. It waits for a schema registry."""
+        await self._decoder.context.registry.fetch(records.values)
+        causes, skipped, found = self._decoder.decode(records)
+        self._skipped += skipped
+        if skipped == records.size and not self._has_checked_columns:
+            self._warn_of_unknown_columns(records)
+        if causes.any():
+            counts = enumerate(np.bincount(causes).tolist())
+            self._rejected.update({Cause(code).name.lower(): count for code, count in counts if code and count})
             self._dead_letters += dead_letter_batches(self.partition, records, causes, self._limits[self._outlet.topic])
-        return AcceptedEvents(events, self._erasures.allowed(events, good))
+        accepted, loads = {}, load_ids(records)
+        for service, events, places in found:
+            offsets, good = records.offsets[places], np.flatnonzero(causes[places] == 0)
+            rows = not_resent(self.namespace, self.partition, offsets, good) if len(good) else good
+            accepted[service] = AcceptedEvents(events, rows, offsets, loads[places])
+        return accepted
 
-    async def route(self, accepted: AcceptedEvents, offsets: np.ndarray) -> None:
+    def _warn_of_unknown_columns(self, records: Records) -> None:
+        """The topic may have been empty when its sources were checked."""
+        self._has_checked_columns = True
+        try:
+            for source in self._decoder.sources:
+                check_columns(source, records.values)
+        except InputError as error:
+            log.warning("records are being skipped. %s", error)
+
+    async def route(self, accepted: dict[Service, AcceptedEvents]) -> None:
         """Outside any transaction: each event carries its input offset, by which the shard drops a repeat."""
-        events, limit = accepted.events, self._limits[self._shards[0].topic]
-        source = self.namespace.register.origin_of(self.partition)
-        writes = {
-            self._shards[shard]: packed(source, events.take(rows), offsets[rows], limit)
-            for shard, rows in spread(events.subscribers, accepted.rows, len(self._shards))
-        }
-        await write(self.client, writes)
+        shares = [self._routes[service].writes(events) for service, events in accepted.items()]
+        await write(self.client, {shard: batches for share in shares for shard, batches in share.items()})
 
     async def commit_if_due(self) -> None:
         if self.report_is_due or sum(len(batch.body) for batch in self._dead_letters) > _MOST_WAITING_BYTES:
@@ -106,8 +115,12 @@ class IntakeTask(ReadingTask):
     async def report(self) -> None:
         """The events are already safe in the routed topic. Dead letters, counts and offset commit together."""
         progress, offset = self.namespace.progress, self.stream.position
-        state = IntakeProgress(offset, self._delivered.produced.counts(), self._rejected)
-        writes = progress.writes(self._delivered.take_loads() | {self._key: state})
+        changes: Changes = {}
+        for route_number, (service, route) in enumerate(self._routes.items()):
+            rejected, skipped = ({}, 0) if route_number else (self._rejected, self._skipped)
+            state = IntakeProgress(offset, route.delivered.produced.counts(), rejected, skipped)
+            changes |= route.delivered.take_loads() | {self._key(service): state}
+        writes = progress.writes(changes)
         if self._dead_letters:
             writes[self._outlet] = self._dead_letters
         await self.transactions.commit(writes, self.namespace.name, {self.partition: offset})

@@ -8,16 +8,16 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.memory import keep_memory_trim
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.sources import adopt_sources
 from ebbwatch.streams.store.worker_settings import as_replayed, record_settings
 from ebbwatch.streams.tasks import alongside
 from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.faust_app import App
-from ebbwatch.streams.worker.topology import add_leader, add_service
+from ebbwatch.streams.worker.topology import add_intake, add_leader, add_service
 from ebbwatch.streams.worker.warm_up import warm_up
 
 log = logging.getLogger(__name__)
@@ -34,8 +34,7 @@ async def running_worker(
     settings: Settings, namespace: Namespace, beside: Beside = lambda _: contextlib.nullcontext()
 ) -> AsyncIterator[App]:
     """Works while the block runs, and then drains. A failure that no retry can mend is raised in the block."""
-    for service in Service:
-        Decoder(service, settings, settings.timezone)  # refuses a bad mapping before anything is stored
+    await adopt_sources(namespace, settings)
     await namespace.fix_rules(settings)
     await asyncio.to_thread(warm_up, namespace.rules)
     settings = as_replayed(namespace, settings)
@@ -43,13 +42,16 @@ async def running_worker(
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
         app = App(WorkerContext(settings, namespace), settings.data_dir or Path(scratch))
         add_leader(app)
+        add_intake(app)
         for service in Service:
             add_service(app, service)
         async with beside(app.context):
             try:
                 await app.join()
                 log.info("joined namespace %s on %s", namespace.name, settings.broker)
-                async with alongside(app.stay_in_group(), _watch(app), _verify_topics(namespace), keep_memory_trim()):
+                async with alongside(
+                    app.stay_in_group(), app.follow_inputs(), _watch(app), _verify_topics(namespace), keep_memory_trim()
+                ):
                     yield app
             finally:
                 await app.drain(_DRAIN_SECONDS)

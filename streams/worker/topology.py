@@ -14,22 +14,26 @@ from ebbwatch.streams.worker.shard import ShardTask
 from ebbwatch.streams.worker.stream import PartitionStream
 
 
+def add_intake(app: App) -> None:
+    inputs = app.topic(*app.context.namespace.input_topics(*Service))
+
+    @app.agent(inputs, name="intake")
+    async def intake(stream: PartitionStream) -> None:
+        task = await IntakeTask(stream).start()
+        async for records in stream:
+            task.follow_sources()
+            if records.size:
+                await task.route(await task.check(records))
+            await task.commit_if_due()  # dead letters, counts for the clock, and the offset
+        await task.finish()
+
+
 def add_service(app: App, service: Service) -> None:
     namespace = app.context.namespace
-    inputs = app.topic(*namespace.input_topics(service))
     routed = app.topic(namespace.topics.routed(service))
 
     # profiles[subscriber_id] is their LRFMP, zero-usage months, status, segment and risk.
     profiles = app.profile_table(service, changelog_topic=app.topic(namespace.topics.changelog(service)))
-
-    @app.agent(inputs, name=f"{service}-intake")
-    async def intake(stream: PartitionStream) -> None:
-        task = await IntakeTask(stream, service).start()
-        async for records in stream:
-            if records.size:
-                await task.route(task.check(records), records.offsets)
-            await task.commit_if_due()  # dead letters, counts for the clock, and the offset
-        await task.finish()
 
     @app.agent(routed, name=f"{service}-shard")
     async def shard(stream: PartitionStream) -> None:

@@ -41,6 +41,9 @@ def _app_without_a_consumer(kafka, groups):
                 with contextlib.suppress(ValueError):
                     members.remove(self)
 
+        async def _subscribe(self):
+            pass
+
         def _subscribed(self):
             names = sorted({name for each in self.agents.values() for name in each.get_topic_names()})
             sizes = {name: len(topic.logs) for name, topic in list(kafka.topics.items())}

@@ -15,6 +15,7 @@ from ebbwatch.streams.store.erasure import erasures_of, post_erasures
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
 from ebbwatch.streams.store.progress import as_of_day, closing
 from ebbwatch.streams.store.relatives import family_of, join
+from ebbwatch.streams.store.sources import catalogue_changes, check_sources, store_sources, stored_catalogue
 from ebbwatch.streams.store.topic_checks import provide_topics
 from ebbwatch.streams.tasks import alongside
 from ebbwatch.streams.triggers.handover import inherit
@@ -24,8 +25,11 @@ from ebbwatch.streams.triggers.handover import inherit
 async def target_of(plan: Plan) -> AsyncIterator[Namespace]:
     """Makes it, or opens it if this same replay made it before. It has read no new event yet."""
     await _reserve(plan)
-    inputs = {service: plan.source.input_topics(service) for service in Service}
-    async with made_namespace(plan.settings, inputs) as target:
+    async with made_namespace(plan.settings) as target:
+        if catalogue := catalogue_changes(target, stored_catalogue(plan.source)):
+            await target.control.put(catalogue)
+            await target.control.sync()
+        await store_sources(target, plan.sources.with_topics(target.manifest.inputs), plan.settings)
         await target.fix_rules(plan.settings)
         async with family_of(plan.source, plan.settings) as family:
             await join(target, family)
@@ -60,6 +64,8 @@ async def _reserve(plan: Plan) -> None:
 
 
 async def _require_fit(plan: Plan) -> None:
+    await check_sources(plan.source, plan.sources, plan.settings)
+    await plan.require_same_hashes()
     if plan.from_state:
         plan.require_usable_state()
     elif not plan.settings.skip_lost_input:
@@ -71,7 +77,7 @@ def _require_same(plan: Plan, target: Namespace) -> None:
     if target.control.get(folders.REPLAY_SOURCE) != plan.source.name:
         raise InputError(f"namespace {target.name} exists, and is no replay of {plan.source.name}. {remedy}")
     for name, value in target.control.get(folders.REPLAY_ASKED, {}).items():
-        if (now := plan.asked.get(name)) != value:
+        if (now := plan.asked.get(name, value)) != value:
             raise InputError(f"{target.name} was replayed with {name} {value}, not {now}. {remedy}")
     closed = max(as_of_day(target, service) for service in Service)
     if plan.as_of is not None and plan.as_of < closed:
