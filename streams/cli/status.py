@@ -34,6 +34,7 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         if more := service["held"][_MOST_REASONS:]:
             yield f"  held         and {len(more)} more, which --json lists"
         yield f"  lag          {service['lag']:,} ({service['waiting_for'] or 'caught up'})"
+        yield from (f"  stalled      {stall}" for stall in service["stalled"][:_MOST_REASONS])
         yield f"  events       {service['accepted']:,} accepted, {service['duplicates']:,} of them repeats"
         yield from (f"  rejected     {count:,} {cause}" for cause, count in service["rejected"].items())
         statuses = ", ".join(f"{count:,} {status}" for status, count in service["statuses"].items() if count)

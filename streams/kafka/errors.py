@@ -23,7 +23,7 @@ class NotAllowed(EbbwatchError):
     """Kafka's access control denied a request. Only an administrator can mend that."""
 
     def __init__(self, right: str, resource: str) -> None:
-        super().__init__(f"Kafka does not allow this account to {right} the {resource}. Grant that right in its ACLs.")
+        super().__init__(f"Kafka denies this account the right {right} on the {resource}. Grant it in the ACLs.")
 
 
 class TopicLost(EbbwatchError):

@@ -45,6 +45,7 @@ class Transactions:
     def __init__(self, client: Client, name: str, producer: Producer, timeout_seconds: int) -> None:
         self._client, self._name, self._producer, self._timeout_seconds = client, name, producer, timeout_seconds
         self._sequences: dict[Partition, int] = {}
+        self.used_at = time.monotonic()
 
     @staticmethod
     async def take_over(client: Client, name: str) -> "Transactions":
@@ -62,13 +63,13 @@ class Transactions:
 
     async def commit(self, writes: Writes, group: str, offsets: Mapping[Partition, int]) -> dict[Partition, int]:
         """All of the writes and the group's offsets, or none. Returns where each partition's writes begin."""
-        begun = time.monotonic()
+        self.used_at = time.monotonic()
         try:
             return await self._commit(writes, group, offsets)
         except BrokerError as error:
             # The broker ends a transaction that has timed out by fencing it, just as a new holder of the id would.
             was_ended = isinstance(error, Fenced) or isinstance(error.__cause__, InvalidTxnState)
-            if not was_ended or time.monotonic() - begun < self._timeout_seconds:
+            if not was_ended or time.monotonic() - self.used_at < self._timeout_seconds:
                 raise
             self._client.cluster.transaction_seconds = _TIMEOUT_STEPS[0]
             raise BrokerError(

@@ -9,7 +9,8 @@ from ebbwatch.models.state.churn import NO_DAY, Status
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.counts import counts_of, held_because
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.progress import Goal, as_of_day, unread
+from ebbwatch.streams.store.progress import Goal, as_of_day
+from ebbwatch.streams.store.stalls import lags_of, stalls_among
 from ebbwatch.streams.triggers.waves import trigger_status
 
 
@@ -28,6 +29,7 @@ async def status_of(namespace: Namespace) -> dict[str, Any]:
 async def _service_status(namespace: Namespace, service: Service) -> dict[str, Any]:
     goal = await Goal.now(namespace, service)
     waiting_for = await goal.missing()
+    lags = await lags_of(namespace, service, namespace.client)
     samples = namespace.progress.values(folders.samples(service)).values()
     control, as_of = namespace.control, as_of_day(namespace, service)
     outcome = control.get(folders.training_outcome(service))
@@ -35,7 +37,8 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
     return {
         "as_of": None if as_of == NO_DAY else date_of(as_of).isoformat(),
         "held": held_because(namespace, service),
-        "lag": unread(namespace, service, goal.ends),
+        "lag": sum(lag.records for lag in lags),
+        "stalled": [str(stall) for stall in await stalls_among(namespace, lags)],
         "waiting_for": waiting_for,
         **counts_of(namespace, service),
         "statuses": {status.name.lower(): count for status, count in zip(Status, statuses, strict=False)},

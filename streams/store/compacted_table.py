@@ -106,6 +106,10 @@ class CompactedTable:
         """The offset of the last write to any of these folders, or -1."""
         return max(self._changed_at.get(folder.path, -1) for folder in folders)
 
+    def changed_when(self, *folders: Folder[Any]) -> float:
+        """The Unix time of the newest value in any of these folders, or 0."""
+        return max((entry.written_at for each in folders for entry in self._folders[each.path].values()), default=0)
+
     def _entry(self, key: Key[Any]) -> Entry | None:
         folder, _, name = key.path.rpartition("/")
         return self._folders[folder].get(name)

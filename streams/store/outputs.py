@@ -10,6 +10,7 @@ import polars as pl
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.messages import column_types
 from ebbwatch.streams.codecs.json_lines import json_rows
+from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, Column, write_batches
 from ebbwatch.streams.kafka.reader import read_topic
 from ebbwatch.streams.store.erasure import ErasureFilter
@@ -43,10 +44,15 @@ async def read_outputs(namespace: Namespace, topic_name: str) -> list[pl.DataFra
     """All that the topic holds, less what was said of subscribers before their erasure."""
     erasures, frames = ErasureFilter(namespace), []
     async for _, records in read_topic(namespace.client, namespace.topics.named(topic_name)):
-        values = records.values.take(~erasures.hides(records.keys, records.milliseconds // 1000))
+        values = not_erased(records, erasures)
         if len(values):
             frames.append(pl.read_ndjson(io.BytesIO(as_lines(values)), schema=column_types(topic_name)))
     return frames
+
+
+def not_erased(records: Records, erasures: ErasureFilter) -> Text:
+    """The values, less what was said of subscribers before their erasure."""
+    return records.values.take(~erasures.hides(records.keys, records.milliseconds // 1000))
 
 
 def as_lines(values: Text) -> bytes:

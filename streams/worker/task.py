@@ -12,6 +12,7 @@ log = logging.getLogger(__name__)
 
 # Progress that has no output is committed this often while records flow, and this soon once they pause.
 _FLOWING_REPORT_SECONDS, _PAUSED_REPORT_SECONDS = 1.0, 0.2
+_KEEP_ALIVE_SECONDS = 3600  # a broker forgets a transactional id that is idle for long: by default, 7 days
 
 
 class PartitionTask(ABC):
@@ -56,6 +57,8 @@ class ReadingTask(PartitionTask):
 
     @property
     def report_is_due(self) -> bool:
+        if time.monotonic() - self.transactions.used_at > _KEEP_ALIVE_SECONDS:
+            return True
         interval = _PAUSED_REPORT_SECONDS if self.stream.is_paused else _FLOWING_REPORT_SECONDS
         return time.monotonic() - self.reported_at > interval and not self.is_reported
 

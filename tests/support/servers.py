@@ -124,10 +124,12 @@ class KafkaCluster:
     stores and mechanisms go in `extra_properties`, and `address_of("SECURE")` reaches it.
     """
 
-    def __init__(self, folder, brokers=1, extra_properties=None, extra_listeners=None, jvm_options=SMALL_JVM):
+    def __init__(
+        self, folder, brokers=1, extra_properties=None, extra_listeners=None, jvm_options=SMALL_JVM, extra_classes=None
+    ):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        self._class_path = maven_jars(POM)
+        self._class_path = maven_jars(POM) + (f":{extra_classes}" if extra_classes else "")
         self._protocols = {"PLAINTEXT": "PLAINTEXT", "CONTROLLER": "PLAINTEXT", **(extra_listeners or {})}
         self._ports = [{name: free_port() for name in self._protocols} for _ in range(brokers)]
         self._properties = {**QUICK_BROKER, **self._cluster_properties(), **(extra_properties or {})}

@@ -32,6 +32,7 @@ def problems_of(status: dict[str, Any], recent: Mapping[str, RecentCounts], due:
     """`status` is that of `status_of`. `due` is the latest day that the wall clock lets close."""
     services = status["services"].items()
     found = [
+        *(problem for name, service in services for problem in _stalls(name, service["stalled"])),
         *(problem for name, service in services for problem in _clock(name, service, due)),
         *_triggers(status["triggers"]),
         *(problem for name, _ in services for problem in _rejects(name, recent[name])),
@@ -43,6 +44,12 @@ def problems_of(status: dict[str, Any], recent: Mapping[str, RecentCounts], due:
     where = "" if is_default else f" --namespace {status['namespace']}"
     once = {problem.text: problem for problem in reversed(found)}  # a load holds both services' clocks
     return [replace(each, command=f"ebbwatch {each.command}{where}") for each in found if once[each.text] is each]
+
+
+def _stalls(name: str, stalled: list[str]) -> Iterator[Problem]:
+    if stalled:
+        text = f"Work on {name} is stalled: {stalled[0]}. The workers' logs give the cause. To list every stall:"
+        yield Problem("shards", name, text, "status")
 
 
 def _clock(name: str, service: dict[str, Any], due: date) -> Iterator[Problem]:

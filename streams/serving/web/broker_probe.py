@@ -1,24 +1,27 @@
 """Asks the broker in the background, so that metrics and health never wait for it."""
 
 import asyncio
+import logging
 import time
 from contextlib import suppress
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.kafka.admin import committed_ends_of
-from ebbwatch.streams.kafka.client import Client
-from ebbwatch.streams.kafka.reader import Reader
+from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.serving.web.recent import RecentCounts
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.counts import counts_of
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.progress import unread
+from ebbwatch.streams.store.stalls import Lag, Stall, lags_of, stalls_among
+from ebbwatch.streams.tasks import alongside
+
+log = logging.getLogger(__name__)
 
 MODELS = ("segments", "genres", "risk")
 
 _BEAT_SECONDS = 1.0
 _LOST_SECONDS = 5.0
+_STALL_BEATS, _QUIET_SECONDS = 3, 60
 
 
 class BrokerProbe:
@@ -26,21 +29,30 @@ class BrokerProbe:
 
     def __init__(self, namespace: Namespace) -> None:
         self._namespace = namespace
-        self.lag: dict[Service, int] = {}
+        self._lags: dict[Service, list[Lag]] = {}
+        self.stalls: dict[Service, list[Stall]] = {}
         self._heard_at = -_LOST_SECONDS
         self.recent = {service.value: RecentCounts() for service in Service}
-        self._posted: dict[tuple[Service, str], tuple[int, float]] = {}  # a model's offset and Unix time
+        self._logged_at = -float("inf")
 
     @property
     def broker_is_up(self) -> bool:
         return time.monotonic() - self._heard_at < _LOST_SECONDS
 
+    @property
+    def lag(self) -> dict[Service, int]:
+        return {service: sum(lag.records for lag in lags) for service, lags in self._lags.items()}
+
     def model_ages(self, service: Service) -> dict[str, float]:
         """Seconds since the leader posted each model that is in use."""
-        posted = ((name, self._posted.get((service, name))) for name in MODELS)
-        return {name: max(time.time() - at[1], 0) for name, at in posted if at}
+        control, keys = self._namespace.control, {name: folders.broadcast(service)[name] for name in MODELS}
+        return {name: max(time.time() - control.written_at(key), 0) for name, key in keys.items() if control.get(key)}
 
     async def run(self) -> None:
+        async with alongside(self._find_stalls()):
+            await self._keep_beating()
+
+    async def _keep_beating(self) -> None:
         while True:
             with self._namespace.client.fork() as client, suppress(EbbwatchError, TimeoutError):
                 while True:
@@ -55,18 +67,21 @@ class BrokerProbe:
             counts = counts_of(namespace, service)
             self.recent[service].note(time.monotonic(), counts["accepted"], counts["rejected"])
         for service in Service:
-            topics = await client.partitions_of(namespace.input_topics(service))
-            ends = await committed_ends_of(client, [each for found in topics.values() for each in found])
-            self.lag[service], self._heard_at = unread(namespace, service, ends), time.monotonic()
-            await self._date_models(client, service)
+            self._lags[service] = await lags_of(namespace, service, client)
+            self._heard_at = time.monotonic()
 
-    async def _date_models(self, client: Client, service: Service) -> None:
-        control = self._namespace.control
-        for name in MODELS:
-            key = folders.broadcast(service)[name]
-            if not control.get(key):
-                self._posted.pop((service, name), None)
-            elif self._posted.get((service, name), [None])[0] != (offset := control.offset_of(key)):
-                records = await Reader(client, control.partition, offset).fetch(wait_seconds=0)
-                if records.size:
-                    self._posted[service, name] = (offset, int(records.milliseconds[0]) / 1000)
+    async def _find_stalls(self) -> None:
+        """One counts when it is seen twice in a row: a producer's own timestamps can make a new record look old."""
+        before: set[Partition] = set()
+        while True:
+            await asyncio.sleep(_STALL_BEATS * _BEAT_SECONDS)
+            found = {service: await stalls_among(self._namespace, lags) for service, lags in list(self._lags.items())}
+            self.stalls = {service: [each for each in found[service] if each.partition in before] for service in found}
+            before = {each.partition for stalls in found.values() for each in stalls}
+            self._log_stalls([each for stalls in self.stalls.values() for each in stalls])
+
+    def _log_stalls(self, stalls: list[Stall]) -> None:
+        if stalls and time.monotonic() - self._logged_at > _QUIET_SECONDS:
+            self._logged_at = time.monotonic()
+            longest = max(stalls, key=lambda stall: stall.seconds)
+            log.warning("stalled: %s%s", longest, f", and so have {len(stalls) - 1} more" * (len(stalls) > 1))

@@ -1,5 +1,7 @@
 """Whether a worker is doing its share."""
 
+from itertools import chain
+
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.serving.web.broker_probe import BrokerProbe
 from ebbwatch.streams.worker.context import WorkerContext
@@ -17,6 +19,9 @@ class Health:
             return "the worker is stopping"
         if not self.pulse.broker_is_up:
             return "Kafka does not answer"
+        for stall in chain.from_iterable(self.pulse.stalls.values()):
+            if stall.partition in (self.context.assigned or ()):
+                return str(stall)
         return None if self.context.is_ready else "the worker is joining, or restoring its partitions"
 
     def is_behind(self) -> bool:

@@ -26,7 +26,8 @@ PREFIX = "ebbwatch_"
 
 METRICS: dict[str, tuple[tuple[str, ...], str]] = {
     # Of the whole namespace. Every worker gives the same values, so take their `max`.
-    "lag_records": (("service",), "Input offsets that no worker has read yet."),
+    "lag_records": (("service",), "Records that wait for a worker: input, routed batches and closes."),
+    "stalled_partitions": (("service",), "Partitions that have work waiting, and make no progress."),
     "clock_age_seconds": (("service",), "Time since the end of the as-of day. Absent until a day closes."),
     "clock_held": (("service", "reason"), "1 while the clock is held for this reason."),
     "events_total": (("service",), "Events accepted, duplicates included."),
@@ -123,6 +124,7 @@ class Metrics:
         counts = counts_of(namespace, service)
         if service in lag:
             yield "lag_records", lag[service], ()
+        yield "stalled_partitions", len(self._health.pulse.stalls.get(service, ())), ()
         yield "events_total", counts["accepted"], ()
         for cause in (cause.name.lower() for cause in Cause if cause):
             yield "rejected_total", counts["rejected"].get(cause, 0), (cause,)
