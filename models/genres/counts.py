@@ -11,12 +11,15 @@ from ebbwatch.models.genres.rented import RentedGenres, best_spellings, group_su
 from ebbwatch.models.state.history import Rented
 
 EVERYONE = "all"
+MOST_BYTES = 250_000
+"""For the genres' names and counts, over all groups. It keeps a shard's counts inside one Kafka record."""
+
 _BASKETS = 1 << MOST_TOP_GENRES
 _HAS_RENTED = _BASKETS * _BASKETS
 
 
 class GroupCounts(TypedDict):
-    rentals: dict[str, int]  # by genre
+    rentals: dict[str, int]  # by genre: all of them, unless they would pass `MOST_BYTES`
     tops: list[str]
     baskets: list[int]  # how many hold each subset of `tops`, read as bits
 
@@ -28,7 +31,7 @@ Tops = Mapping[str, Sequence[str]]
 
 
 def count(rented: Rented, segments: np.ndarray, tops: Tops, options: GenreOptions) -> Counts:
-    """Rentals of every genre, and baskets of the top genres that the last round found."""
+    """Rentals by genre, and baskets of the top genres that the last round found."""
     if not len(rented.owner) or not (tops or any(rented.lists)):
         return {}
     genres = RentedGenres(rented)
@@ -45,11 +48,12 @@ def count(rented: Rented, segments: np.ndarray, tops: Tops, options: GenreOption
     else:
         parts, whole = list(zip(own, by_list, strict=True)), (shared, by_list.sum(axis=0))
     rows = zip([*names, EVERYONE], [*by_list, by_list.sum(axis=0)], [*parts, whole], strict=True)
-    return {
-        name: _group(genres.by_genre(rentals), list(tops.get(name, ())), *baskets)
-        for name, rentals, baskets in rows
-        if name != "-1"
-    }
+    room, counts = MOST_BYTES // (len(names) + 1), {}
+    for name, rentals, baskets in rows:
+        if name != "-1":
+            own_tops = list(tops.get(name, ()))
+            counts[name] = _group(genres.most_rented(rentals, own_tops, room), own_tops, *baskets)
+    return counts
 
 
 def merge(shards: Iterable[Counts]) -> Counts:

@@ -3,9 +3,13 @@
 from collections.abc import Iterable, Sequence
 
 import numpy as np
+import polars as pl
 
 from ebbwatch.models.compiled import kernel
 from ebbwatch.models.state.history import Rented
+
+_BYTES_BESIDE_A_NAME = 12
+_ESCAPED = r'[\x00-\x1f"\\]'  # JSON writes each of these in up to six bytes
 
 
 class RentedGenres:
@@ -33,9 +37,21 @@ class RentedGenres:
         _tally(self._owner, self._genres, groups, rentals)
         return rentals
 
-    def by_genre(self, by_list: np.ndarray) -> dict[str, int]:
-        totals = np.bincount(self._genre_of_pair, by_list[self._list_of_pair], len(self._places))
-        return {self._spellings[genre]: int(total) for genre, total in zip(self._places, totals, strict=True) if total}
+    def most_rented(self, by_list: np.ndarray, favoured: Sequence[str], room: int) -> dict[str, int]:
+        """Rentals by genre, for as many genres as fit in `room` bytes of JSON.
+
+        The `favoured` go first, and then the most rented. Equals go by name, so that all shards cut alike.
+        """
+        totals = np.bincount(self._genre_of_pair, by_list[self._list_of_pair], len(self._places)).astype(np.int64)
+        names = pl.Series([self._spellings[genre] for genre in self._places], dtype=pl.String)
+        sizes = names.str.len_bytes() + 5 * names.str.count_matches(_ESCAPED) + _BYTES_BESIDE_A_NAME
+        first = np.zeros(len(names), bool)
+        first[[self._places[key] for key in map(str.casefold, favoured) if key in self._places]] = True
+        genres = pl.DataFrame({"first": first, "rentals": totals, "name": names, "size": sizes})
+        ranked = genres.filter(totals > 0, sizes <= room).sort(
+            "first", "rentals", "name", descending=[True, True, False]
+        )
+        return dict(ranked.filter(pl.col("size").cum_sum() <= room).select("name", "rentals").iter_rows())
 
     def bits(self, chosen: Sequence[str]) -> np.ndarray:
         """For each list, bit `i` says that it holds `chosen[i]`."""

@@ -2,16 +2,19 @@ import json
 from pathlib import Path
 
 import numpy as np
+import orjson
 import pandas as pd
+import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from mlxtend.frequent_patterns import apriori, association_rules
 
 from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.models.genres.counts import count, merge
+from ebbwatch.models.genres.counts import MOST_BYTES, count, merge
 from ebbwatch.models.genres.learner import learn_genres, settle_genres
 from ebbwatch.models.genres.model import GenreModel
+from ebbwatch.models.genres.offers import offers_of, useful_rules
 from ebbwatch.models.genres.options import GenreOptions
 from ebbwatch.models.state.history import Rented
 from tests.support.data import public_log
@@ -97,6 +100,34 @@ def test_five_hundred_genres_work():
     suggested = settle_genres([shard], GenreOptions()).suggest(*shard)
     for rentals, text in zip(subscribers, suggested, strict=True):
         assert len(set(text.split("|")) - set(rentals)) == 3
+
+
+@pytest.mark.parametrize("name", ["genre {}", "{}" + "é\x01" * 200], ids=["short names", "long names"])
+def test_counts_of_a_huge_catalogue_fit_a_record_and_keep_the_leading_genres(name):
+    size = 100_000 if len(name) < 20 else 4_000
+    subscribers = [["Drama|Crime" if each % 3 else "Drama", name.format(each)] for each in range(size)]
+    shards = [shard_of(subscribers[n::2], np.arange(size // 2) % 4) for n in range(2)]
+    model = settle_genres(shards, GenreOptions())
+    assert len(orjson.dumps(count(*shards[0], model.tops, GenreOptions()))) < 1.1 * MOST_BYTES
+    favourites, rentals, rules = model.groups["all"]
+    assert favourites == ["Drama", "Crime", *sorted(map(name.format, range(size)))[:22]]
+    assert rentals[:2] == [size, size * 2 // 3] and [rule[:2] for rule in rules] == [(("Crime",), "Drama")]
+
+
+def test_a_rule_is_useful_if_it_has_lift_and_rests_on_several_subscribers():
+    def useful(subscribers):
+        rules = settle_genres([shard_of(subscribers)], GenreOptions()).groups["all"].rules
+        return {rule[:2] for rule in useful_rules(rules, len(subscribers))}
+
+    assert useful([["A|B"]] * 5 + [["B"]] + [["C"]] * 9) == {(("A",), "B")}
+    assert useful([["A|B"]] + [["C"]] * 4) == set()
+    assert useful([["A|B"]] * 50 + [["B"]] * 50 + [["C"]]) == set()
+
+
+def test_offers_count_the_members_to_whom_each_genre_is_suggested():
+    profiles = pl.DataFrame({"segment": [0, 0, 0, 1, None], "suggested_genres": ["A|B", "B", None, "A", "A|B"]})
+    assert offers_of(profiles, "0") == [("B", 2), ("A", 1)]
+    assert offers_of(profiles, "all") == [("A", 3), ("B", 3)]
 
 
 def test_shards_that_are_a_round_apart_give_right_rules_for_the_genres_they_share():
