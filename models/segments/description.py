@@ -1,12 +1,18 @@
 """The paper's tables: who was left out, descriptive statistics, and each segment's size and means."""
 
+from dataclasses import asdict
 from typing import Any
 
 import polars as pl
 
+from ebbwatch.models.segments.matrices import matrices_of
 from ebbwatch.models.segments.model import SegmentModel
 
-LEFT_OUT = {"no_purchases": "with no purchases", "length_0": "with Length 0", "monetary_0": "with Monetary 0"}
+LEFT_OUT = {
+    "no_purchases": "with no purchases",
+    "length_0": "who bought on one day only",
+    "monetary_0": "with Monetary 0",
+}
 _STATISTICS = ("min", "median", "mean", "max", "std")
 
 
@@ -36,6 +42,8 @@ def describe(model: SegmentModel, profiles: pl.DataFrame) -> dict[str, Any]:
             for segment in model.segments
             for own in [by_id.get(segment.id, {})]
         ],
+        "one_time": asdict(model.one_time) | _one_time(profiles),
+        "matrices": matrices_of(members),
         "segmented": len(members),
         "left_out": _left_out(profiles),
         "statistics": _statistics(members.select(model.features)),
@@ -48,9 +56,14 @@ def describe(model: SegmentModel, profiles: pl.DataFrame) -> dict[str, Any]:
 def left_out_in_words(left_out: dict[str, int]) -> str:
     """
     >>> left_out_in_words({"no_purchases": 0, "length_0": 1200, "monetary_0": 3})
-    '1,200 with Length 0, 3 with Monetary 0'
+    '1,200 who bought on one day only, 3 with Monetary 0'
     """
     return ", ".join(f"{count:,} {LEFT_OUT[why]}" for why, count in left_out.items() if count) or "nobody"
+
+
+def _one_time(profiles: pl.DataFrame) -> dict[str, float]:
+    spend = (pl.col("monetary") * pl.col("frequency")).sum().round(2)
+    return profiles.lazy().filter(length=0).select(size=pl.len(), spend=spend).collect().row(0, named=True)
 
 
 def _left_out(profiles: pl.DataFrame) -> dict[str, int]:

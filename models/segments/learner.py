@@ -6,10 +6,11 @@ import numpy as np
 
 from ebbwatch.models.clustering.elbow import ELBOW_KS, elbow, sags
 from ebbwatch.models.clustering.kmeans import kmeans, means_by_label, nearest
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.segments import narrowest, online
 from ebbwatch.models.segments.identity import stable_ids
 from ebbwatch.models.segments.model import Segment, SegmentModel
-from ebbwatch.models.segments.naming import built_in_names, labels_of, signature_of
+from ebbwatch.models.segments.naming import built_in_names, labels_of, one_time_of, signature_of
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.models.segments.regions import Regions
 from ebbwatch.models.segments.sample import Sample
@@ -24,7 +25,9 @@ METHODS = {"kmeans": online, "diameter": narrowest}
 Curve = tuple[tuple[int, float], ...]
 
 
-def learn(lrfmp: np.ndarray, previous: SegmentModel | None, options: SegmentOptions) -> SegmentModel:
+def learn(
+    lrfmp: np.ndarray, previous: SegmentModel | None, options: SegmentOptions, service: Service = Service.VOD
+) -> SegmentModel:
     """The model for these subscribers: `previous` itself, unless enough has moved to be worth a version."""
     sample = Sample.of(lrfmp, previous, options)
     sample.require_distinct(options.segments or 2)
@@ -33,13 +36,13 @@ def learn(lrfmp: np.ndarray, previous: SegmentModel | None, options: SegmentOpti
     if previous and _is_comparable(previous, sample, options):
         regions = method.find(sample, previous.k, previous)
         if not method.improves(regions, sample, previous):
-            renamed = _with_overrides(previous, options)
+            renamed = _labelled(previous, options, service)
             return previous if renamed == previous else replace(renamed, version=previous.version + 1)
     curve = _curve(sample)
     k = options.segments or _choose_k(curve, sample, previous)
     if regions is None or len(regions.centers) != k:
         regions = method.find(sample, k, previous)
-    return _with_overrides(_describe(regions, sample, curve, previous, options), options)
+    return _labelled(_describe(regions, sample, curve, previous, options), options, service)
 
 
 def _is_comparable(previous: SegmentModel, sample: Sample, options: SegmentOptions) -> bool:
@@ -95,6 +98,7 @@ def _describe(
         learned_from=len(sample.lrfmp),
         next_id=max(max(ids) + 1, previous.next_id if previous else 0),
         notes=sample.notes(),
+        spread=regions.spread,
     )
 
 
@@ -109,8 +113,8 @@ def _signatures(labels: np.ndarray, k: int, sample: Sample) -> list[str]:
     return [signature_of(sample.features, row, overall) for row in means]
 
 
-def _with_overrides(model: SegmentModel, options: SegmentOptions) -> SegmentModel:
+def _labelled(model: SegmentModel, options: SegmentOptions, service: Service) -> SegmentModel:
     ids, names, signatures = zip(*((s.id, s.built_in_name, s.signature) for s in model.segments), strict=True)
-    labels = labels_of(ids, names, signatures, options)
+    labels = labels_of(ids, names, signatures, options, service)
     segments = (replace(s, name=n, action=a) for s, (n, a) in zip(model.segments, labels, strict=True))
-    return replace(model, segments=tuple(segments))
+    return replace(model, segments=tuple(segments), one_time=one_time_of(options, service))

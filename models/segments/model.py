@@ -54,6 +54,7 @@ class SegmentModel:
     learned_from: int  # subscribers
     next_id: int  # the id of a segment that is gone is never used again
     notes: tuple[str, ...]
+    spread: tuple[float, ...] = ()  # of the distances to the centres at the last batch fit; see `drift`
     one_time: OneTime = OneTime()
 
     @property

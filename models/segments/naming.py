@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.segments.model import OneTime
 from ebbwatch.models.segments.options import SegmentOptions
 
 
@@ -12,15 +14,31 @@ class Family(NamedTuple):
     arrows: tuple[str, ...]
     name: str
     action: str
+    prepaid_action: str
 
 
 FAMILIES = (
-    Family(("R↓", "F↑"), "high consuming valuable", "Reward with promotions."),
-    Family(("L↑", "R↓", "F↓"), "less consuming loyal", "Offer more variety, and cut prices."),
-    Family(("L↓", "R↓", "F↓"), "less consuming", "Offer more content."),
-    Family(("L↓", "R↑", "F↓"), "disloyal", "Survey them, and reactivate."),
-    Family(("L↑", "R↑", "F↓"), "fading loyal", "Remind them of what they liked, with a return offer."),
-    Family(("R↑", "F↑"), "lapsed high consuming", "Win back with a personal offer."),
+    Family(("R↓", "F↑"), "high consuming valuable", "Reward with promotions.", "Reward with bonus credit."),
+    Family(
+        ("L↑", "R↓", "F↓"),
+        "less consuming loyal",
+        "Offer more variety, and cut prices.",
+        "Offer a cheaper bundle that suits their usage.",
+    ),
+    Family(
+        ("L↓", "R↓", "F↓"),
+        "less consuming",
+        "Offer more content.",
+        "Offer a starter bundle, with a bonus on the next top-up.",
+    ),
+    Family(("L↓", "R↑", "F↓"), "disloyal", "Survey them, and reactivate.", "Survey them, and reactivate."),
+    Family(
+        ("L↑", "R↑", "F↓"),
+        "fading loyal",
+        "Remind them of what they liked, with a return offer.",
+        "Remind them to top up, with bonus credit.",
+    ),
+    Family(("R↑", "F↑"), "lapsed high consuming", "Win back with a personal offer.", "Win back with a personal offer."),
 )
 """Every signature matches exactly one. The first four are the paper's."""
 
@@ -65,10 +83,10 @@ def built_in_names(features: Sequence[str], signatures: Sequence[str], centers: 
 
 
 def labels_of(
-    ids: Sequence[int], names: Sequence[str], signatures: Sequence[str], options: SegmentOptions
+    ids: Sequence[int], names: Sequence[str], signatures: Sequence[str], options: SegmentOptions, service: Service
 ) -> list[tuple[str, str]]:
     """Each segment's name and action after the operator's overrides. Names stay distinct."""
-    labels = [_override(*segment, options) for segment in zip(ids, names, signatures, strict=True)]
+    labels = [_override(*segment, options, service) for segment in zip(ids, names, signatures, strict=True)]
     chosen = [name for name, _ in labels]
     return [
         (name if chosen.count(name) == 1 else f"{name} ({id_})", action)
@@ -76,12 +94,19 @@ def labels_of(
     ]
 
 
-def _override(id_: int, built_in: str, signature: str, options: SegmentOptions) -> tuple[str, str]:
+def _override(id_: int, built_in: str, signature: str, options: SegmentOptions, service: Service) -> tuple[str, str]:
     family, names, actions = family_of(signature), options.segment_names, options.segment_actions
     by_family = names.get(family.name, family.name) + built_in.removeprefix(family.name)
     name = names.get(str(id_)) or names.get(built_in) or by_family
     keys = (str(id_), name, built_in, names.get(family.name), family.name)
-    return name, next((actions[key] for key in keys if key in actions), family.action)
+    action = family.action if service is Service.VOD else family.prepaid_action
+    return name, next((actions[key] for key in keys if key in actions), action)
+
+
+def one_time_of(options: SegmentOptions, service: Service) -> OneTime:
+    built_in = OneTime() if service is Service.VOD else OneTime(action="Invite a second top-up with bonus credit.")
+    name, actions = options.segment_names.get(built_in.name, built_in.name), options.segment_actions
+    return OneTime(name, actions.get(name) or actions.get(built_in.name, built_in.action))
 
 
 def _ranks(feature: str, count: int) -> list[str]:

@@ -1,12 +1,13 @@
 """k-means that follows a changing base: seeded by a batch fit, then moved by River.
 
-Sequential k-means cannot leave a poor local optimum, which drift makes of any good one in time. So a
-batch fit challenges it in every round, and takes over only when it is clearly better.
+Sequential k-means cannot leave a poor local optimum, which drift makes of any good one in time. So when
+River detects drift, a batch fit challenges it, and takes over if it is clearly better.
 """
 
 import numpy as np
 
 from ebbwatch.models.clustering.kmeans import kmeans, lloyd, nearest
+from ebbwatch.models.segments.drift import has_drifted, spread_of
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.regions import Regions
 from ebbwatch.models.segments.sample import Sample
@@ -19,13 +20,16 @@ WORTH_RESEEDING = 1.008
 
 
 def find(sample: Sample, k: int, previous: SegmentModel | None) -> Regions:
-    best = lloyd(sample.drawn, kmeans(sample.drawn[:SEED_POINTS], k, SEED_STARTS).centers)
-    centers = best.centers
+    points, followed = sample.drawn, None
     if previous and (previous.k, previous.features, previous.method) == (k, sample.features, "kmeans"):
-        followed = follow(sample.drawn, sample.scale.apply(previous.scale.invert(previous.centers)))
-        if nearest(sample.drawn, followed).cost <= WORTH_RESEEDING * best.cost:
-            centers = followed
-    return Regions(centers)
+        followed = follow(points, sample.scale.apply(previous.scale.invert(previous.centers)))
+        if sample.scale is previous.scale and not has_drifted(points, followed, previous.spread):
+            return Regions(followed, spread=previous.spread)
+    best = lloyd(points, kmeans(points[:SEED_POINTS], k, SEED_STARTS).centers)
+    centers = best.centers
+    if followed is not None and nearest(points, followed).cost <= WORTH_RESEEDING * best.cost:
+        centers = followed
+    return Regions(centers, spread=spread_of(points, centers))
 
 
 def improves(regions: Regions, sample: Sample, previous: SegmentModel) -> bool:

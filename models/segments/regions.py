@@ -16,8 +16,11 @@ class Regions:
     k-means has no fences, so there every point fits.
     """
 
-    def __init__(self, centers: np.ndarray, fences: Sequence[Any] = (), diameter: float = 0.0) -> None:
+    def __init__(
+        self, centers: np.ndarray, fences: Sequence[Any] = (), diameter: float = 0.0, spread: tuple[float, ...] = ()
+    ) -> None:
         self.centers, self.diameter = centers, diameter
+        self.spread = spread  # under k-means, what later drift is measured against
         self.fences = [np.reshape(fence, (-1, centers.shape[1])) for fence in fences or [[]] * len(centers)]
         self.reach = diameter**2 * (1 + 1e-9)
         self._posts = np.concatenate(self.fences)

@@ -44,7 +44,7 @@ class Learner(LeaderTask):
         lrfmp = np.concatenate([np.array(sample.lrfmp, float) for sample in samples]).reshape(-1, len(FEATURES))
         previous = SegmentModel.from_dict(stored) if stored else None
         try:
-            model = learn(lrfmp, previous, self.settings)
+            model = learn(lrfmp, previous, self.settings, self.service)
         except NotEnoughData as reason:
             return {}, None if previous else str(reason)
         if model is previous:

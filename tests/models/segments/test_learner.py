@@ -12,13 +12,14 @@ from scipy.spatial.distance import pdist
 
 from ebbwatch.models.clustering.diameter import min_diameter
 from ebbwatch.models.errors import EbbwatchError, NotEnoughData
+from ebbwatch.models.segments import online
 from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.naming import FAMILIES, built_in_names, family_of
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.models.state.lrfmp import FEATURES
 
-FIXTURE = Path(__file__).parents[2] / "fixtures" / "segment-model-1.json"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 KINDS = np.array([[600, 20, 90, 5, 8], [120, 30, 12, 2, 14], [600, 40, 15, 2, 60], [90, 400, 6, 2, 15]])
 FOUR = SegmentOptions(segments=4)
 SIGNATURES = [" ".join(map("".join, zip("LRFMP", up, strict=True))) for up in itertools.product("↑↓", repeat=5)]
@@ -68,6 +69,18 @@ def test_river_moves_the_centres_when_the_base_moves(monkeypatch):
     moved = learn(base() * [1, 1, 1, 1, 0.85], model, FOUR)
     assert (moved.version, moved.names) == (2, model.names)
     assert moved.centers.tolist() == [list(center.values()) for center in learners.pop().centers.values()]
+
+
+def test_a_batch_fit_challenges_the_centres_only_after_drift(monkeypatch):
+    model, fits, lloyd = learn(base(8000), None, FOUR), [], online.lloyd
+    monkeypatch.setattr(online, "lloyd", lambda *given: fits.append(1) or lloyd(*given))
+    learn(base(8000, seed=1), model, FOUR)
+    assert not fits
+
+    drifted = base(8000)
+    drifted[::4, 4] *= np.resize([1, 1, 7], 2000)  # a new group forms, within the old bounds
+    moved = learn(drifted, model, FOUR)
+    assert fits and moved.scale == model.scale and moved.spread != model.spread
 
 
 def test_the_id_of_a_segment_that_is_gone_is_never_used_again():
@@ -160,8 +173,9 @@ def test_the_diameter_method_assigns_the_optimal_partition(k):
     assert learn(lrfmp, model, options) is model
 
 
-def test_a_stored_model_of_the_first_format_opens_and_a_later_one_is_refused():
-    stored = json.loads(FIXTURE.read_text())
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_stored_model_of_each_format_opens_and_a_later_one_is_refused(version):
+    stored = json.loads((FIXTURES / f"segment-model-{version}.json").read_text())
     model = SegmentModel.from_dict(stored)
     assert [model.names[id_] for id_ in model.assign(KINDS.astype(float))] == [
         "high consuming valuable",
