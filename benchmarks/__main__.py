@@ -12,6 +12,7 @@ import sys
 from benchmarks import clustering, risk
 from benchmarks.engines import ENGINES
 from benchmarks.feeds import UNTIDY
+from benchmarks.files import SHAPES
 from benchmarks.measures import (
     backlog,
     commands,
@@ -68,6 +69,7 @@ def parse() -> tuple[list[str], Plan]:
     parser.add_argument("--engines", nargs="+", choices=engines, default=engines, help="the first is the reference")
     parser.add_argument("--services", nargs="+", type=Service, choices=services, default=services)
     parser.add_argument("--feeds", nargs="+", choices=feeds, default=feeds, help="for `untidy`")
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=list(SHAPES), help="for `files`")
     options = vars(parser.parse_args())
     measures = options.pop("measures") or list(MEASURES)
     if unknown := set(measures) - set(MEASURES):

@@ -21,6 +21,7 @@ class Plan:
     engines: list[str]
     services: list[Service]
     feeds: list[str]
+    shapes: list[str]
 
     def scenario(self, scale: float = 1) -> Scenario:
         subscribers = self.subscribers or self.events / EVENTS_A_SUBSCRIBER
