@@ -1,6 +1,8 @@
 """Arrays that grow."""
 
 import math
+from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
 
@@ -26,3 +28,23 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
     larger = memory[-memory.ctypes.data % _CACHE_LINE :][: size - size % row_bytes]  # so that no row straddles two
     larger[: array.nbytes] = as_bytes(array)
     return larger.view(array.dtype).reshape(-1, *array.shape[1:])
+
+
+class Space(Protocol):
+    """Holds one array that grows."""
+
+    def grown(self, rows: int) -> np.ndarray:
+        """The array, with at least so many rows. New ones are zero."""
+
+
+Allocator = Callable[[np.dtype], Space]
+"""Says where a shard keeps its log."""
+
+
+class InMemory:
+    def __init__(self, dtype: np.dtype) -> None:
+        self._array = np.zeros(0, dtype)
+
+    def grown(self, rows: int) -> np.ndarray:
+        self._array = grown(self._array, rows)
+        return self._array

@@ -11,11 +11,12 @@ from ebbwatch.models.engine import outputs
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.engine.scores import Scores
 from ebbwatch.models.events.batch import Events
-from ebbwatch.models.events.kinds import IS_PURCHASE, Service
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.segments.moves import Moves, group_labels
+from ebbwatch.models.state.changes import Change
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.models.state.shard import Shard
@@ -26,8 +27,6 @@ if TYPE_CHECKING:
     from ebbwatch.models.risk.model import RiskModel
 
 PLACE = np.dtype([("segment", "<i2")])  # the id plus one
-Step = tuple[Events, int] | int
-"""What the shard was given: events with their day of arrival, or a day to close."""
 
 
 class Engine:
@@ -40,7 +39,6 @@ class Engine:
         self.triggers: TriggerBook | None = None
         self.tracked = {"places": TrackedColumns(PLACE), "scores": self.scores.tracked}
         self.counters = {"numbered": 0}  # of outputs whose id holds a running number
-        self.steps: list[Step] | None = None  # since the last store; None while only a whole snapshot will do
         self._unscored = np.zeros(0, bool)
         self._mirrored = np.zeros(0, bool)
         self._outputs = Outputs.empty()
@@ -54,26 +52,33 @@ class Engine:
             self.cover_new_rows()
         return self.triggers
 
-    def add(self, events: Events, today: int) -> None:
-        events = self.erasures.allowed(events)
-        rows, alerts = self.shard.add(events, today)
-        self._note((events, today))
+    def add(self, events: Events, today: int) -> Change:
+        """Events of any kind: corrections and account records too. `today` is the day of their arrival."""
+        change = self.shard.add(events, today, self.erasures.hides(events))
+        self._follow(change)
+        return change
+
+    def unload(self, load: int) -> bool:
+        """Take a load back, with any of it that is still to come. False if it is too old for that."""
+        if change := self.shard.unload(load):
+            self._follow(change)
+        return change is not None
+
+    def _follow(self, change: Change) -> None:
         self.cover_new_rows()
-        self._announce(alerts, rows, events.records)
-        self._mirrored[rows] = False
+        self._announce(change.alerts, change.event_rows, change.events)
+        self._mirrored[change.rows] = False
         if self.scores.model:
-            self._unscored[rows] = True
+            self._unscored[change.rows] = True
         if self.segment_model:
-            buyers = np.unique(rows[IS_PURCHASE[events.records["kind"]]])
-            moves = self._place(buyers, self.segment_model, "subscriber")
+            moves = self._place(np.unique(change.spenders), self.segment_model, "subscriber")
             if moves and self.triggers:
-                self.triggers.note_bought_moves(moves, self.segment_model, rows, events.records)
+                self.triggers.note_bought_moves(moves, self.segment_model, change.event_rows, change.events)
 
     def close(self, day: int) -> None:
         if day <= self.shard.as_of:
             return
         self._announce(self.shard.close(day))
-        self._note(day)
         self.outdate_profiles()
         self._place_all(self.segment_model, "subscriber")
         self._unscored[: len(self.shard)] = self.scores.model is not None
@@ -129,13 +134,12 @@ class Engine:
             for columns in self.tracked.values():
                 columns.keep(stays)
             self._mirrored = self._mirrored[: len(stays)][stays]
-            self._unscored, self.steps = self._unscored[: len(stays)][stays], None
+            self._unscored = self._unscored[: len(stays)][stays]
             if self.triggers:
                 self.triggers.reindex()
 
     def seal(self, today: int) -> None:
-        if self.shard.seal(today):
-            self.steps = None
+        self.shard.seal(today)
 
     def take_outputs(self) -> Outputs:
         taken, self._outputs = self._outputs, Outputs.empty()
@@ -186,6 +190,14 @@ class Engine:
         return moves
 
     def profiles(self, rows: np.ndarray | None = None) -> pl.DataFrame:
+        """Of all who have one, unless rows are given. Their attributes come last."""
+        if rows is None and len(listed := self.shard.listed()) < len(self.shard):
+            rows = listed
+        frame = self._own_columns(rows)
+        named = self.shard.attributes(rows)
+        return frame.hstack(named.rename(lambda name: f"attributes.{name}" if name in frame.columns else name))
+
+    def _own_columns(self, rows: np.ndarray | None) -> pl.DataFrame:
         segments, frame = self.segments(rows), self.shard.profiles(rows)
         return frame.hstack(
             [
@@ -206,10 +218,6 @@ class Engine:
             columns.cover(len(self.shard))
         if self.triggers:
             self.triggers.cover(len(self.shard))
-
-    def _note(self, step: Step) -> None:
-        if self.steps is not None:
-            self.steps.append(step)
 
     def _announce(self, alerts: np.ndarray, *arrivals: np.ndarray) -> None:
         scores = self.scores.of_alerts(alerts) if len(alerts) else None

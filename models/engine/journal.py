@@ -1,16 +1,16 @@
 """An engine as stored bytes: one base, which is a whole snapshot, and then deltas.
 
-A delta holds the steps that the shard took, which are taken again on restoring, and the tracked columns that
-changed. So a restore never depends on what a model would say now.
+A delta holds what the shard's log has gained, and the tracked columns that changed. So a restore never
+depends on what a model would say now.
 """
 
 from typing import Any
 
 import numpy as np
 
+from ebbwatch.models.arrays import Allocator, InMemory
 from ebbwatch.models.engine.checkpoint import STORED_CHECKPOINT, Checkpoint
 from ebbwatch.models.engine.engine import Engine
-from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.risk.model import RiskModel
@@ -18,10 +18,10 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.state.erasures import ERASURE
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.stored import Arrays, pack, prefixed, unpack
+from ebbwatch.models.state.storing import Extent, restore_part, store_part
+from ebbwatch.models.state.upgrading import restore_version_1
+from ebbwatch.models.stored import pack, prefixed, unpack
 from ebbwatch.models.version_1 import journal_layout
-
-_SHARD = ("subscribers.bytes", "subscribers.sizes", "log", "sums", "months", "retracted")
 
 
 class Journal:
@@ -29,29 +29,28 @@ class Journal:
         self.engine, self.triggers = engine, engine.keep_triggers()
         self.checkpoint = Checkpoint()
         self._stored: dict[str, Any] = {}
-        self._unscored = False
+        self._extent = Extent()
+        self._unscored = self._is_version_1 = False
+
+    @property
+    def needs_base(self) -> bool:
+        """Whether no delta can follow what is stored: nothing is, or the shard has written its log anew."""
+        return self._extent.log is not self.engine.shard.log
 
     def base(self) -> list[np.ndarray]:
-        engine = self.engine
-        meta, arrays = engine.shard.snapshot()
-        for columns in engine.tracked.values():
+        for columns in self.engine.tracked.values():
             columns.set(columns.in_use())
-        self._stored = {}
-        shard = engine.shard
-        named = prefixed("shard", dict(zip(_SHARD, arrays, strict=True)))
-        return self._entry({"service": shard.service, "rules": shard.rules.model_dump(), "base": meta}, named)
+        self._stored, self._extent, shard = {}, Extent(), self.engine.shard
+        return self._entry({"service": shard.service, "rules": shard.rules.model_dump()})
 
     def delta(self) -> list[np.ndarray]:
-        """What changed since the last entry. Possible unless `engine.steps` is None."""
-        steps = self.engine.steps
-        assert steps is not None
-        arrays: dict[str, np.ndarray] = {}
-        for number, step in enumerate(steps):
-            arrays |= {} if isinstance(step, int) else prefixed(f"step{number}", step[0].to_arrays())
-        days = [["close", step] if isinstance(step, int) else ["add", step[1]] for step in steps]
-        return self._entry({"steps": days}, arrays)
+        """What changed since the last entry."""
+        assert not self.needs_base
+        return self._entry({})
 
-    def _entry(self, meta: dict[str, Any], arrays: dict[str, np.ndarray]) -> list[np.ndarray]:
+    def _entry(self, meta: dict[str, Any]) -> list[np.ndarray]:
+        meta["shard"], arrays = store_part(self.engine.shard, self._extent)
+        arrays = prefixed("shard", arrays)
         engine, current = self.engine, self._rarely_changed()
         changed = {name: value for name, value in current.items() if value is not self._stored.get(name, ...)}
         erasures = changed.pop("erasures", np.zeros(0, ERASURE))
@@ -63,7 +62,7 @@ class Journal:
         }
         for name, columns in engine.tracked.items():
             arrays |= prefixed(f"tracked.{name}", columns.take_changes())
-        engine.steps, self._stored = [], current
+        self._stored, self._extent = current, Extent.of(engine.shard)
         return pack(meta, arrays | {"erasures": erasures})
 
     def _rarely_changed(self) -> dict[str, Any]:
@@ -72,16 +71,18 @@ class Journal:
         return models | {"erasures": engine.erasures.records}
 
     @staticmethod
-    def restore(base: Any) -> "Journal":
+    def restore(base: Any, allocator: Allocator = InMemory) -> "Journal":
         """Start from a base. Give each later entry to `apply`, and then call `resume`."""
-        meta, arrays = unpack(base, journal_layout)
-        own = [arrays.get(f"shard.{name}", np.zeros(0, np.uint8)) for name in _SHARD]
-        shard = Shard.restore(Service(meta["service"]), Rules(**meta["rules"]), meta["base"], own)
-        return Journal(Engine(shard)).apply(base)
+        meta, _ = unpack(base, journal_layout)
+        return Journal(Engine(Shard(Service(meta["service"]), Rules(**meta["rules"]), allocator))).apply(base)
 
     def apply(self, entry: Any) -> "Journal":
         engine, (meta, arrays) = self.engine, unpack(entry, journal_layout)
-        _retake(engine.shard, meta.get("steps", []), arrays)
+        self._is_version_1 = "shard" not in meta
+        if self._is_version_1:
+            restore_version_1(engine.shard, meta, arrays)
+        else:
+            restore_part(engine.shard, meta["shard"], arrays.under("shard"))
         engine.cover_new_rows()
         for name, columns in engine.tracked.items():
             columns.apply(arrays.under(f"tracked.{name}"))
@@ -99,16 +100,10 @@ class Journal:
         return self
 
     def resume(self) -> "Journal":
-        self.engine.steps, self._stored = [], self._rarely_changed()
+        if not self._is_version_1:
+            self.engine.shard.fold_stored()
+            self._stored, self._extent = self._rarely_changed(), Extent.of(self.engine.shard)
         self.triggers.reindex()
         if self._unscored:
             self.engine.outdate_scores()
         return self
-
-
-def _retake(shard: Shard, steps: list[list[Any]], arrays: Arrays) -> None:
-    for number, (kind, day) in enumerate(steps):
-        if kind == "close":
-            shard.close(day)
-        else:
-            shard.add(Events.from_arrays([arrays.under(f"step{number}")]), day)

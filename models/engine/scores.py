@@ -53,7 +53,7 @@ class Scores:
 
     def revenue(self, rows: np.ndarray | None = None) -> pl.DataFrame:
         """What each subscriber spent in the last 30 days, and that times their `risk_90d`."""
-        rows = np.arange(len(self._shard)) if rows is None else rows
+        rows = self._shard.listed() if rows is None else rows
         spent = self.of("revenue_30d", rows)
         return pl.DataFrame(
             {"revenue_30d": spent, "revenue_at_risk": spent * self.of("risk_90d", rows)}, nan_to_null=True
@@ -62,10 +62,11 @@ class Scores:
     def refresh(self, rows: np.ndarray) -> np.ndarray:
         """Score these subscribers again. Returns those who are newly flagged."""
         shard, model, records = self._shard, self.model, self.tracked.records
+        is_scored = shard.is_present(rows) & (model is not None)
+        stale, rows = rows[~is_scored & (records["scored"][rows] | records["forecast"][rows])], rows[is_scored]
+        self.tracked.set(stale, scored=False, forecast=False, eased=True)
         if model is None or len(rows) == 0:
-            stale = rows[records["scored"][rows] | records["forecast"][rows]]
-            self.tracked.set(stale, scored=False, forecast=False, eased=True)
-            return rows[:0]
+            return rows
         found = np.concatenate(
             [model.score(shard.history(block), shard.rules, shard.as_of) for block in shard.blocks(rows)]
         )

@@ -1,7 +1,7 @@
 """A batch of events, as columns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,13 +18,14 @@ EVENT = np.dtype(
         ("id", "<u8"),  # the hash of event_id; 0 where there is none
         ("money", "<f8"),  # NaN where there is none
         ("quantity", "<f4"),
-        ("genres", "<i4"),  # an index into `Events.genre_lists`
+        ("genres", "<i4"),  # an index into `Events.genre_lists`; for an attribute, that is its name and value
         ("second", "<u4"),  # Unix time
         ("day", "<u2"),  # in the operator's time zone
         ("kind", "u1"),
         ("used", "?"),  # counts for the churn definition
     ]
 )
+VERSION = np.dtype([("revision", "<i8"), ("load", "<u4"), ("void", "?")])
 
 
 @dataclass(frozen=True)
@@ -32,36 +33,53 @@ class Events:
     subscribers: Text
     records: np.ndarray
     genre_lists: Text  # each is genres separated by "|", as they were given
+    versions: np.ndarray | None = None  # `VERSION` records, unless all would be 0
 
     def __len__(self) -> int:
         return len(self.records)
 
     def take(self, indices: np.ndarray) -> "Events":
-        return Events(self.subscribers.take(indices), self.records.take(indices), self.genre_lists)
+        versions = None if self.versions is None else self.versions.take(indices)
+        return Events(self.subscribers.take(indices), self.records.take(indices), self.genre_lists, versions)
+
+    @property
+    def loads(self) -> np.ndarray | None:
+        return None if self.versions is None else self.versions["load"]
+
+    def in_load(self, loads: int | np.ndarray) -> "Events":
+        """The same events as part of a load, or each of its own. A later load has a higher number; 0 is none."""
+        if not np.any(loads):
+            return self
+        versions = np.zeros(len(self), VERSION) if self.versions is None else self.versions.copy()
+        versions["load"] = loads
+        return replace(self, versions=versions)
 
     def without_unused_genres(self) -> "Events":
         used = np.bincount(self.records["genres"], minlength=len(self.genre_lists)) > 0
         records = self.records.copy()
         records["genres"] = (used.cumsum() - 1)[records["genres"]]
-        return Events(self.subscribers, records, self.genre_lists.take(used))
+        return replace(self, records=records, genre_lists=self.genre_lists.take(used))
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         texts = self.subscribers.to_arrays("subscribers") | self.genre_lists.to_arrays("genre_lists")
-        return {"records": self.records, **texts}
+        return {"records": self.records, **texts} | ({} if self.versions is None else {"versions": self.versions})
 
     @staticmethod
     def from_arrays(batches: Sequence[Arrays]) -> "Events":
         """Join stored batches into one."""
         parts = [batch.read("records", EVENT) for batch in batches]
         records = np.concatenate([as_bytes(part) for part in parts]).view(EVENT)
+        versions = np.zeros(len(records), VERSION) if any("versions" in batch for batch in batches) else None
         at, first_list = 0, 0
         for batch, part in zip(batches, parts, strict=True):
             records["genres"][at : at + len(part)] += first_list
+            if versions is not None and "versions" in batch:
+                versions[at : at + len(part)] = batch.read("versions", VERSION)
             at, first_list = at + len(part), first_list + len(batch.read("genre_lists.sizes", np.uint16))
         subscribers, genre_lists = (Text.from_arrays(batches, name) for name in ("subscribers", "genre_lists"))
         if len(subscribers) != len(records) or not _in_range(records, len(genre_lists)):
             raise DamagedState("a batch of events has values that no event can have")
-        return Events(subscribers, records, genre_lists)
+        return Events(subscribers, records, genre_lists, versions)
 
 
 @kernel

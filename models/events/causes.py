@@ -11,6 +11,14 @@ MAX_GENRES = 1000
 MAX_GENRES_BYTES = 16 * 1024
 MAX_MONEY = 1e12
 MAX_QUANTITY = 1e15
+MAX_MONTHLY_RECHARGES = 1000
+MAX_ATTRIBUTES = 50  # in one record
+MAX_ATTRIBUTE_NAMES = 200  # in one shard
+MAX_ATTRIBUTE_NAME_BYTES = 64
+MAX_ATTRIBUTE_VALUE_BYTES = 256
+
+OPEN_DAYS = 35
+"""A load can be taken back, and a month's usage corrected, for this many days after the last of it arrived."""
 
 
 class Cause(IntEnum):
@@ -29,7 +37,7 @@ class Cause(IntEnum):
     FUTURE_TIME = 12
     BAD_EVENT_ID = 13
     BAD_MONEY = 14
-    NEGATIVE_MONEY = 15
+    NEGATIVE_MONEY = 15  # only in dead letters from before refunds were read
     BAD_KIND = 16
     BAD_QUANTITY = 17
     BAD_DIRECTION = 18
@@ -40,6 +48,15 @@ class Cause(IntEnum):
     UNREADABLE_BATCH = 23
     NO_KIND = 24
     NO_ROW_ID = 25
+    BAD_REVISION = 26
+    BAD_VOID = 27
+    VOID_WITHOUT_ID = 28
+    SEALED_MONTH = 29
+    UNMATCHED_VOID = 30
+    BAD_STATUS = 31
+    BAD_SERVICE = 32
+    BAD_ATTRIBUTES = 33
+    TOO_MANY_ATTRIBUTES = 34
 
     @property
     def message(self) -> str:
@@ -73,4 +90,18 @@ _MESSAGES = {
     Cause.UNREADABLE_BATCH: "the record batch inflates past 32 MiB, or cannot be inflated",
     Cause.NO_KIND: "an amount without kind or quantity may be a recharge or usage: set the source's kind",
     Cause.NO_ROW_ID: "an update or delete has no event_id to say which event it changes",
+    Cause.BAD_REVISION: "revision is neither a whole number from 0 up nor a time",
+    Cause.BAD_VOID: "void is neither true nor false",
+    Cause.VOID_WITHOUT_ID: "a void has no event_id",
+    Cause.SEALED_MONTH: (
+        f"the month is sealed: its usage can be added to or corrected for {OPEN_DAYS} days after the last of it arrived"
+    ),
+    Cause.UNMATCHED_VOID: "no event has the id of this void; if it is in a sealed month, it cannot be withdrawn",
+    Cause.BAD_STATUS: "status is unknown: not activated, terminated or excluded",
+    Cause.BAD_SERVICE: "service is neither vod nor prepaid",
+    Cause.BAD_ATTRIBUTES: (
+        f"attributes is not an object of up to {MAX_ATTRIBUTES} plain values of {MAX_ATTRIBUTE_VALUE_BYTES} bytes, "
+        f"with one-line names of up to {MAX_ATTRIBUTE_NAME_BYTES}"
+    ),
+    Cause.TOO_MANY_ATTRIBUTES: f"an attribute has a new name, and {MAX_ATTRIBUTE_NAMES} names are in use",
 }

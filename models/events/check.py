@@ -8,11 +8,12 @@ import numpy as np
 from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY, SECONDS_A_DAY
 from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.batch import EVENT, Events
+from ebbwatch.models.events.batch import EVENT, VERSION, Events
 from ebbwatch.models.events.causes import MAX_GENRES, MAX_GENRES_BYTES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY, Cause
 from ebbwatch.models.events.deferred import coded
-from ebbwatch.models.events.kinds import IS_USAGE, Kind, Service
+from ebbwatch.models.events.kinds import IS_PURCHASE, IS_USAGE, Kind, Service
 from ebbwatch.models.events.numbers import read_numbers
+from ebbwatch.models.events.revisions import BAD_REVISION, EVERY_REVISION, NO_REVISION, TRUTH_WORDS, read_revisions
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import ABSENT, UNREADABLE, read_times
 
@@ -24,9 +25,10 @@ KIND_WORDS = {
     "sms": Kind.SMS,
     "data": Kind.DATA,
     "recharge": Kind.RECHARGE,
+    "refund": Kind.REFUND,
 }
 _OUTGOING_WORDS = {"": 1, "out": 1, "in": 0}
-_UNKNOWN = 255
+UNKNOWN_WORD = 255
 _TEXT_FIELDS = ("subscriber_id", "time", "event_id", "genres")
 _NO_GENRES = Text.of([""])
 
@@ -50,7 +52,7 @@ def check(
     ['FINE', 'BAD_TIME']
     """
     count = len(columns["time"])
-    subscribers, times, ids, genres = (_text(columns, name) for name in _TEXT_FIELDS)
+    subscribers, times, ids, genres = (text_column(columns, name) for name in _TEXT_FIELDS)
     assert subscribers is not None and times is not None
     rental = service is Service.VOD
     codes, genre_lists = coded(genres) if genres else (np.zeros(count, np.int32), _NO_GENRES)
@@ -63,15 +65,39 @@ def check(
         ids.hashes() if ids else np.zeros(count, np.uint64),
         _numbers(columns.get("price" if rental else "amount"), count),
         _numbers(columns.get("quantity"), count),
-        _words(_text(columns, "kind"), {"": Kind.RENTAL} if rental else kinds, count),
-        _words(_text(columns, "direction"), _OUTGOING_WORDS, count),
+        read_words(text_column(columns, "kind"), {"": Kind.RENTAL} if rental else kinds, count),
+        read_words(text_column(columns, "direction"), _OUTGOING_WORDS, count),
         codes,
         bad_lists,
         records,
         causes,
     )
     good_lists = Text(genre_lists.data, genre_lists.starts, np.where(bad_lists, genre_lists.starts, genre_lists.ends))
-    return Checked(Events(subscribers, records, good_lists), causes)
+    return Checked(Events(subscribers, records, good_lists, _versions(columns, timezone, records, causes)), causes)
+
+
+def _versions(columns: Columns, timezone: str, records: np.ndarray, causes: np.ndarray) -> np.ndarray | None:
+    """None if no row has a revision or is a void. Adds to `causes`, and takes the usage out of voids."""
+    revision_cells, void_cells = (_unless_empty(text_column(columns, name)) for name in ("revision", "void"))
+    if revision_cells is None and void_cells is None:
+        return None
+    revisions = read_revisions(revision_cells, timezone) if revision_cells else np.full(len(records), NO_REVISION)
+    voids = read_words(void_cells, TRUTH_WORDS, len(records))
+    for cause, rows in (
+        (Cause.BAD_REVISION, revisions == BAD_REVISION),
+        (Cause.BAD_VOID, voids == UNKNOWN_WORD),
+        (Cause.VOID_WITHOUT_ID, (voids == 1) & (records["id"] == 0)),
+    ):
+        causes[rows & (causes == 0)] = cause
+    versions = np.zeros(len(records), VERSION)
+    versions["void"] = voids == 1
+    versions["revision"] = np.where(revisions >= 0, revisions, np.where(voids == 1, EVERY_REVISION, 0))
+    records["used"] &= voids == 0
+    return versions if versions["revision"].any() or voids.any() else None
+
+
+def _unless_empty(column: Text | None) -> Text | None:
+    return column if column and (column.ends > column.starts).any() else None
 
 
 def kind_words(pairs: list[str]) -> dict[str, int]:
@@ -80,12 +106,12 @@ def kind_words(pairs: list[str]) -> dict[str, int]:
     for pair in pairs:
         word, _, kind = (part.strip().lower() for part in pair.rpartition("="))
         if not word or not kind or kind not in KIND_WORDS:
-            raise InputError(f"--kind {pair}: the kinds are call, sms, data and recharge.")
+            raise InputError(f"--kind {pair}: the kinds are call, sms, data, recharge and refund.")
         words[word] = KIND_WORDS[kind]
     return words
 
 
-def _text(columns: Columns, name: str) -> Text | None:
+def text_column(columns: Columns, name: str) -> Text | None:
     column = columns.get(name)
     assert not isinstance(column, np.ndarray)
     return column
@@ -97,11 +123,13 @@ def _numbers(column: Text | np.ndarray | None, count: int) -> np.ndarray:
     return read_numbers(column) if isinstance(column, Text) else np.require(column, np.float64, ["C", "W"])
 
 
-def _words(column: Text | None, meanings: Mapping[str, int], count: int) -> np.ndarray:
+def read_words(column: Text | None, meanings: Mapping[str, int], count: int) -> np.ndarray:
     if column is None:
         return np.full(count, meanings[""], np.uint8)
     codes, words = coded(column)
-    return np.array([meanings.get(word.strip().lower(), _UNKNOWN) for word in words.to_list()], np.uint8).take(codes)
+    return np.array([meanings.get(word.strip().lower(), UNKNOWN_WORD) for word in words.to_list()], np.uint8).take(
+        codes
+    )
 
 
 def _bad_genre_lists(lists: Text) -> np.ndarray:
@@ -147,20 +175,21 @@ def _check(
             cause = Cause.FUTURE_TIME
         elif abs(money[i]) > MAX_MONEY:
             cause = Cause.BAD_MONEY
-        elif money[i] < 0:
-            cause = Cause.NEGATIVE_MONEY
-        elif kinds[i] == _UNKNOWN:
+        elif kinds[i] == UNKNOWN_WORD:
             cause = Cause.BAD_KIND
         elif not 0 <= quantity <= MAX_QUANTITY:
             cause = Cause.BAD_QUANTITY
-        elif outgoing[i] == _UNKNOWN:
+        elif outgoing[i] == UNKNOWN_WORD:
             cause = Cause.BAD_DIRECTION
         elif bad_lists[genres[i]]:
             cause = Cause.BAD_GENRES
         else:
             cause = Cause.FINE
         causes[i] = cause.value
-        record = records[i]
-        record.id, record.money, record.quantity, record.genres = ids[i], money[i], quantity, genres[i]
-        record.second, record.day, record.kind = seconds[i], days[i], kinds[i]
-        record.used = cause == Cause.FINE and IS_USAGE[kinds[i]] and quantity > 0 and outgoing[i] == 1
+        record, kind = records[i], kinds[i] if kinds[i] != UNKNOWN_WORD else np.uint8(Kind.OTHER.value)
+        is_refund = kind == Kind.REFUND.value or (money[i] < 0 and IS_PURCHASE[kind])
+        record.kind = Kind.REFUND.value if is_refund else kind
+        record.money = -abs(money[i]) if is_refund else abs(money[i])  # negative usage is a debit
+        record.id, record.quantity, record.genres = ids[i], quantity, genres[i]
+        record.second, record.day = seconds[i], days[i]
+        record.used = IS_USAGE[record.kind] and quantity > 0 and outgoing[i] == 1

@@ -5,7 +5,7 @@ import numpy as np
 from ebbwatch.models.arrays import as_bytes
 from ebbwatch.models.compiled import kernel, prefetch
 from ebbwatch.models.state.log import AHEAD
-from ebbwatch.models.state.lrfmp import SUMS, add_purchase, is_purchase, lrfmp_from, sums_of, window_start
+from ebbwatch.models.state.lrfmp import SUMS, add_logged, lrfmp_from, moves_money, sums_of, window_start
 from ebbwatch.models.state.shard import Shard
 
 
@@ -16,7 +16,7 @@ def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
     """
     window_days = shard.rules.window_days
     by_day = [np.zeros(len(shard), SUMS) for _ in days]
-    later = entries = shard.log.kept
+    later = entries = shard.counted()
     for place, (day, sums) in enumerate(zip(days, by_day, strict=True)):
         first_day = window_start(day, window_days)
         if place and not window_days:
@@ -35,9 +35,9 @@ def _add_up(entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray
     first_later = len(entries)
     for at in range(len(entries)):
         entry, coming = entries[at], entries[min(at + 2 * AHEAD, len(entries) - 1)]
-        prefetch(sums, np.int64(coming.row) * is_purchase(coming.kind))
+        prefetch(sums, np.int64(coming.row) * moves_money(coming.kind))
         if entry.day > last_day:
             first_later = min(first_later, at)
-        elif entry.day >= first_day and is_purchase(entry.kind):
-            add_purchase(sums[entry.row], np.int64(entry.day), entry.money)
+        elif entry.day >= first_day and moves_money(entry.kind):
+            add_logged(sums[entry.row], entry)
     return first_later

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ebbwatch.models.state.churn import MONTH_SHIFT, ROW_SHIFT, TYPE_SHIFT, ZERO_SHIFT
+from ebbwatch.models.calendar import MONTH_OF_DAY
+from ebbwatch.models.state.churn import MONTH_SHIFT, ROW_SHIFT, TYPE_SHIFT, ZERO_SHIFT, AlertType
 
 ALERT = np.dtype(
     [
@@ -13,6 +14,7 @@ ALERT = np.dtype(
         ("beta", "i2"),
         ("type", "u1"),
         ("retracted", "?"),  # announces that the alert no longer holds
+        ("revealed", "?"),  # by a correction, a load or an account record, and not by a close or a plain late event
     ]
 )
 NO_ALERTS = np.zeros(0, ALERT)
@@ -21,8 +23,14 @@ NO_ALERTS = np.zeros(0, ALERT)
 class Announcer:
     """Remembers retractions, so that an alert which comes to hold again gets a new revision."""
 
-    def __init__(self, retracted: np.ndarray | None = None) -> None:
-        self.retracted = np.zeros(0, np.int64) if retracted is None else retracted  # sorted, with repeats
+    def __init__(self) -> None:
+        self.in_order = np.zeros(0, np.int64)  # the row, month and type of each retraction, as they came
+        self._sorted = self.in_order
+
+    def note(self, subjects: np.ndarray) -> None:
+        if len(subjects):
+            self.in_order, subjects = np.append(self.in_order, subjects), np.sort(subjects)
+            self._sorted = np.insert(self._sorted, self._sorted.searchsorted(subjects), subjects)
 
     def difference(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Retractions for what held only `before`, then alerts for what holds only `after`."""
@@ -31,14 +39,13 @@ class Announcer:
             return self.describe(new) if len(new) else NO_ALERTS
         retractions = self.describe(gone)
         retractions["retracted"] = True
-        subjects = gone >> TYPE_SHIFT
-        self.retracted = np.insert(self.retracted, np.searchsorted(self.retracted, subjects), subjects)
+        self.note(gone >> TYPE_SHIFT)
         return np.concatenate([retractions, self.describe(new)])
 
     def describe(self, keys: np.ndarray) -> np.ndarray:
         alerts = np.zeros(len(keys), ALERT)
         subjects = keys >> TYPE_SHIFT
-        alerts["revision"] = self.retracted.searchsorted(subjects, "right") - self.retracted.searchsorted(subjects)
+        alerts["revision"] = self._sorted.searchsorted(subjects, "right") - self._sorted.searchsorted(subjects)
         alerts["row"] = keys >> ROW_SHIFT
         alerts["month"] = _bits(keys, MONTH_SHIFT, ROW_SHIFT)
         alerts["type"] = _bits(keys, TYPE_SHIFT, MONTH_SHIFT)
@@ -49,13 +56,19 @@ class Announcer:
     def renumber(self, new_rows: np.ndarray) -> None:
         """Follow an erasure: `new_rows` gives each old row's number, or -1."""
         shift = ROW_SHIFT - TYPE_SHIFT
-        rows = new_rows[self.retracted >> shift].astype(np.int64)
-        self.retracted = (rows << shift | _bits(self.retracted, 0, shift))[rows >= 0]
+        rows = new_rows[self._sorted >> shift].astype(np.int64)
+        self.in_order = self._sorted = (rows << shift | _bits(self._sorted, 0, shift))[rows >= 0]
 
 
 def on_rows(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Alerts found for `months[rows]`, numbered by the shard's own rows."""
     return rows[keys >> ROW_SHIFT].astype(np.int64) << ROW_SHIFT | _bits(keys, 0, ROW_SHIFT)
+
+
+def before_ending(keys: np.ndarray, ended: np.ndarray) -> np.ndarray:
+    """Without the alerts after each row's month of ending, or about a silence in it. A day of 0 is no ending."""
+    days, is_silence = ended[keys >> ROW_SHIFT], _bits(keys, TYPE_SHIFT, MONTH_SHIFT) != AlertType.REACTIVATED
+    return keys[(days == 0) | (_bits(keys, MONTH_SHIFT, ROW_SHIFT) + is_silence <= MONTH_OF_DAY[days])]
 
 
 def _bits(keys: np.ndarray, low: int, high: int) -> np.ndarray:

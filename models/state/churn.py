@@ -7,6 +7,7 @@ that the subscriber has come back from. They have churned once `zero_months` rea
 from enum import IntEnum
 
 import numpy as np
+import polars as pl
 
 from ebbwatch.models.calendar import FIRST_MONTH, last_closed_month
 from ebbwatch.models.compiled import inlined, kernel, lowest_bit
@@ -24,6 +25,14 @@ class Status(IntEnum):
     ACTIVE = 3
     AT_RISK = 4
     IDLE = 5
+    # The rest do not follow from usage. Of two that apply, the higher holds.
+    TERMINATED = 6
+    SWITCHED = 7
+    ABSENT = 8  # has no profile: an excluded line, or an id without an event that counts
+
+
+PROFILE_STATUSES = [status for status in Status if status is not Status.ABSENT]
+STATUS_NAMES = pl.Series([status.name.lower() for status in Status])
 
 
 class AlertType(IntEnum):

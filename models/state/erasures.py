@@ -28,9 +28,6 @@ class Erasures:
         nearest = self.records.take(self.records["hash"].searchsorted(hashes), mode="clip")
         return np.where(nearest["hash"] == hashes, nearest["second"], -1)
 
-    def allowed(self, events: Events) -> Events:
-        """The events, less those dated up to their subscriber's erasure."""
-        if len(self.records) == 0:
-            return events
-        dropped = events.records["second"] <= self.seconds(events.subscribers.hashes())
-        return events.take(np.flatnonzero(~dropped)) if dropped.any() else events
+    def hides(self, events: Events) -> np.ndarray | None:
+        """A mask of the events dated up to their subscriber's erasure. None if nobody was erased."""
+        return events.records["second"] <= self.seconds(events.subscribers.hashes()) if len(self.records) else None

@@ -1,6 +1,6 @@
 """What the learners see of subscribers: their counted events, in order, as columns."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ MONTH_WORDS = 16
 
 ENTRY = np.dtype(
     [
-        ("money", "f8"),  # NaN where the event had none
+        ("money", "f8"),  # NaN where the event had none; negative for a refund
         ("quantity", "f4"),
         ("genres", "i4"),  # an index into `History.genre_lists`
         ("count", "u4"),  # events in this entry
@@ -46,6 +46,13 @@ class History:
     entries: np.ndarray
     months: np.ndarray
     genre_lists: list[tuple[str, ...]]
+    ended: np.ndarray = field(default_factory=lambda: np.zeros(0))  # the day of a termination or switch, or 0
+    ending: np.ndarray = field(default_factory=lambda: np.zeros(0))  # the `Status` that it gives, or 0
+
+    def __post_init__(self) -> None:
+        if len(self.ended) == 0:
+            object.__setattr__(self, "ended", np.zeros(len(self), np.int32))
+            object.__setattr__(self, "ending", np.zeros(len(self), np.uint8))
 
     def __len__(self) -> int:
         return len(self.months)
@@ -58,7 +65,8 @@ class History:
         sizes = np.diff(self.starts)[rows]
         starts = np.concatenate([[0], np.cumsum(sizes)])
         places = np.repeat(self.starts[rows] - starts[:-1], sizes) + np.arange(starts[-1])
-        return replace(self, starts=starts, entries=self.entries.take(places), months=self.months[rows])
+        own = self.months[rows], self.genre_lists, self.ended[rows], self.ending[rows]
+        return History(self.service, starts, self.entries.take(places), *own)
 
     def until(self, day: int) -> "History":
         """The same subscribers, as they were known at the end of `day`."""
@@ -70,7 +78,8 @@ class History:
         word, bit = divmod(month - FIRST_MONTH, 64)
         months[self.owners()[in_month], word] |= np.uint64(1 << bit)
         starts = np.concatenate([[0], np.cumsum(kept)])[self.starts]
-        return replace(self, starts=starts, entries=self.entries.compress(kept), months=months)
+        endings = (column * (self.ended <= day) for column in (self.ended, self.ending))
+        return History(self.service, starts, self.entries.compress(kept), months, self.genre_lists, *endings)
 
     @staticmethod
     def join(parts: "list[History]") -> "History":
@@ -83,5 +92,5 @@ class History:
             lists += part.genre_lists
             at += len(part.entries)
         sizes = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
-        months = np.concatenate([part.months for part in parts])
-        return History(parts[0].service, np.cumsum(sizes), entries, months, lists)
+        months, ended, ending = map(np.concatenate, zip(*((p.months, p.ended, p.ending) for p in parts), strict=True))
+        return History(parts[0].service, np.cumsum(sizes), entries, months, lists, ended, ending)

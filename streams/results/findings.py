@@ -12,7 +12,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.genres.counts import EVERYONE
 from ebbwatch.models.movements import Movements
 from ebbwatch.models.segments.description import describe
-from ebbwatch.models.state.churn import Status
+from ebbwatch.models.state.churn import PROFILE_STATUSES
 
 MANY_REJECTS = 0.02
 
@@ -41,7 +41,7 @@ class Findings:
     @cached_property
     def statuses(self) -> dict[str, int]:
         counts = dict(self.profiles["status"].value_counts().iter_rows())
-        return {status.name.lower(): counts.get(status.name.lower(), 0) for status in Status}
+        return {status.name.lower(): counts.get(status.name.lower(), 0) for status in PROFILE_STATUSES}
 
     @property
     def statuses_in_words(self) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from ebbwatch.models.arrays import Allocator, InMemory
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
@@ -27,8 +28,8 @@ _LARGEST_ENTRY = 1 << 40
 class Changelog:
     """Every key is distinct, so compaction would change nothing. Records before the base are trimmed away."""
 
-    def __init__(self, partition: Partition) -> None:
-        self.partition = partition
+    def __init__(self, partition: Partition, allocator: Allocator = InMemory) -> None:
+        self.partition, self._allocator = partition, allocator
         self.base_offset = 0
         self.number = 0  # of the last entry; it only ever grows, whoever owns the shard
         self._bytes = 0  # from the base on
@@ -65,19 +66,19 @@ class Changelog:
             self._filled, self._bytes = (place + len(chunk)) % size, self._bytes + len(chunk) + _FRAMING_BYTES
             if not self._filled:
                 entry, self._entry = self._entry, np.empty(0, np.uint8)
-                journal = journal.apply(entry) if journal else Journal.restore(entry)
+                journal = journal.apply(entry) if journal else Journal.restore(entry, self._allocator)
         return journal
 
     def _damage(self, where: str) -> TopicLost:
         return TopicLost(f"{self.partition} is damaged {where}")
 
-    def wants_base(self, engine: Engine) -> bool:
+    def wants_base(self, journal: Journal) -> bool:
         """Once the changelog is twice the state; so with a new base beside it, it is never over three times."""
-        return engine.steps is None or self._bytes > 2 * engine.shard.nbytes + self._overhead
+        return journal.needs_base or self._bytes > 2 * journal.engine.shard.nbytes + self._overhead
 
     def next_entry(self, journal: Journal, limit: int) -> tuple[Iterator[Batch], bool]:
         """The records that store what has changed, and whether they are a base."""
-        is_base = self.wants_base(journal.engine)
+        is_base = self.wants_base(journal)
         pieces = journal.base() if is_base else journal.delta()
         size = sum(map(len, pieces))
         if is_base:

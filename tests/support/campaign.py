@@ -102,7 +102,7 @@ class Campaign:
         *others, triggers = self.engine.take_outputs()
         self.messages += [json.loads(line) for frame in triggers for line in frame.write_ndjson().splitlines()]
         self.grounds |= {row["id"]: row for frames in others for row in rows_of(frames)}
-        if self.engine.steps is None:
+        if self.journal.needs_base:
             self.entries = [b"".join(self.journal.base())]
         else:
             self.entries.append(b"".join(self.journal.delta()))

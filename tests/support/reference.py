@@ -1,9 +1,16 @@
 """The rules written out plainly, one subscriber at a time. It shares no code with the product."""
 
+import math
 import statistics
 from collections import defaultdict
 from datetime import date, timedelta
 from fractions import Fraction
+
+STATUSES = ["activated", "terminated", "switched", "excluded"]
+COLUMNS = (
+    *("length", "recency", "frequency", "monetary", "periodicity", "zero_months", "beta", "status"),
+    *("first_used", "last_used", "days_silent", "spend"),
+)
 
 
 def month_number(day):
@@ -14,8 +21,27 @@ def month_text(number):
     return f"{number // 12}-{number % 12 + 1:02d}"
 
 
-def is_usage(event):
-    return event.get("kind") != "recharge" and event.get("quantity", 1) > 0 and event.get("direction") != "in"
+def day_of(record):
+    return date.fromisoformat(record["time"][:10])
+
+
+def money_of(event):
+    return event.get("price", event.get("amount"))
+
+
+def kind_of(service, event):
+    """As stated. A purchase and a refund are the same here, since one can be corrected to the other."""
+    return "purchase" if service == "vod" or event.get("kind") in ("recharge", "refund") else event.get("kind")
+
+
+def is_refund(service, event):
+    return event.get("kind") == "refund" or (kind_of(service, event) == "purchase" and (money_of(event) or 0) < 0)
+
+
+def is_usage(event, service="prepaid"):
+    if service == "vod":
+        return not is_refund(service, event)
+    return kind_of(service, event) != "purchase" and event.get("quantity", 1) > 0 and event.get("direction") != "in"
 
 
 def churn(used, as_of, alpha, max_beta):
@@ -43,36 +69,119 @@ def churn(used, as_of, alpha, max_beta):
     return (status, zero, beta), alerts
 
 
-def lrfmp(purchases, as_of, window_days):
-    """`purchases` are (date, money or None)."""
-    purchases = [(day, money) for day, money in purchases if not window_days or (as_of - day).days < window_days]
+def lrfmp(purchases, refunds, as_of, window_days):
+    """Both are (date, money or None). Returns LRFMP, and the spend."""
+    purchases, refunds = (
+        [(day, money) for day, money in each if not window_days or (as_of - day).days < window_days]
+        for each in (purchases, refunds)
+    )
+    prices = [Fraction(str(money)) for _, money in purchases if money is not None]
+    spend = sum(prices) - sum(abs(Fraction(str(money or 0))) for _, money in refunds)
     if not purchases:
-        return None, None, 0, None, None
+        return (None, None, 0, None, None), float(spend)
     days = sorted({day for day, _ in purchases})
     gaps = [(later - earlier).days for earlier, later in zip(days, days[1:], strict=False)]  # noqa: RUF007
-    prices = [Fraction(str(money)) for _, money in purchases if money is not None]
     return (
         (days[-1] - days[0]).days,
         max((as_of - days[-1]).days, 0),
         len(purchases),
-        float(sum(prices) / len(prices)) if prices else None,
+        float(max(spend, 0) / len(prices)) if prices else None,
         statistics.stdev(gaps) if len(gaps) > 1 else 0.0 if gaps else None,
-    )
+    ), float(spend)
 
 
-def answers(service, events, as_of, alpha=2, max_beta=5, window_days=None):
-    """Profiles by subscriber, and sorted alerts. Of purchases with one id, the earliest and dearest counts."""
-    used, bought = defaultdict(set), defaultdict(lambda: defaultdict(list))
+def in_force(service, events):
+    """One subscriber's events that count, and those whose days are used. An event may have a `load` number."""
+    versions, voids = defaultdict(list), defaultdict(list)
     for place, event in enumerate(events):
-        subscriber, day = event["subscriber_id"], date.fromisoformat(event["time"][:10])
-        used[subscriber] |= {month_number(day)} if is_usage(event) else set()
-        if service == "vod" or event.get("kind") == "recharge":
-            money = event.get("price" if service == "vod" else "amount")
-            bought[subscriber][event.get("event_id") or place].append((day, money))
+        if event.get("void"):
+            voids[str(event["event_id"])].append(event)
+        else:
+            versions[kind_of(service, event), str(event["event_id"]) if "event_id" in event else place].append(event)
+    counted, used = [], []
+    for (kind, event_id), same in versions.items():
+        top = max(map(_rank, same))
+        withdrawn = [v.get("revision", math.inf) for v in voids[event_id] if kind_of(service, v) in (kind, None)]
+        if top[0] <= max(withdrawn, default=-1):
+            continue
+        tied = sorted((event for event in same if _rank(event) == top), key=lambda event: _order(service, event))
+        counted += {is_refund(service, event): event for event in reversed(tied)}.values()
+        first_by_month = {(is_refund(service, e), month_number(day_of(e))): e for e in reversed(tied)}
+        used += [event for event in first_by_month.values() if is_usage(event, service)]
+    return counted, used
+
+
+def _rank(event):
+    return event.get("revision") or 0, event.get("load", 0)
+
+
+def _order(service, event):
+    money = money_of(event)
+    if money is not None:
+        money = -abs(money) if is_refund(service, event) else abs(money)
+    first = month_number(day_of(event)), not is_usage(event, service), -event.get("quantity", 1), day_of(event)
+    return *first, math.inf if money is None else -money
+
+
+def owners_of(subscriber, accounts):
+    """Each owner of an id in turn, as [first day, ending or None, the day of that]."""
+    changes = []
+    for record in accounts:
+        previous = record.get("previous_id") not in (None, record["subscriber_id"])
+        status = record.get("status") or ("activated" if previous else None)
+        if status and record["subscriber_id"] == subscriber:
+            changes.append((record["time"], STATUSES.index(status), day_of(record)))
+        if previous and status == "activated" and record["previous_id"] == subscriber:
+            changes.append((record["time"], STATUSES.index("switched"), day_of(record)))
+    owners = [[date.min, None, None]]
+    for _, status, day in sorted(changes):
+        since, ending, ended = owners[-1]
+        if STATUSES[status] != "activated":
+            owners[-1] = [since, STATUSES[max(status, STATUSES.index(ending or "activated"))], ended or day]
+        elif ending:
+            owners.append([day, None, None])
+    return owners
+
+
+def attributes_of(subscriber, accounts, since):
+    latest = {}
+    for record in sorted(accounts, key=lambda record: (record["time"], record.get("load", 0))):
+        if record["subscriber_id"] == subscriber and day_of(record) >= since:
+            latest |= record.get("attributes", {})
+    return {name: value for name, value in latest.items() if value}
+
+
+def full_answers(service, events, as_of, alpha=2, max_beta=5, window_days=None, accounts=()):
+    """Profiles by subscriber, as dictionaries, and sorted alerts."""
+    by_subscriber, accounts_of = defaultdict(list), defaultdict(list)
+    for event in events:
+        by_subscriber[event["subscriber_id"]].append(event)
+    for record in accounts:
+        for subscriber in {record["subscriber_id"], record.get("previous_id")}:
+            accounts_of[subscriber] += [record] if record.get("service") in (None, service) else []
     profiles, alerts = {}, []
-    for subscriber, months in used.items():
-        (status, zero, beta), own = churn(months, as_of, alpha, max_beta)
-        once = [min(same, key=lambda p: (p[0], 1 if p[1] is None else -p[1])) for same in bought[subscriber].values()]
-        profiles[subscriber] = (*lrfmp(once, as_of, window_days), zero, beta, status)
-        alerts += [(service, subscriber, month, kind, zero, alpha, beta) for month, kind, zero, beta in own]
+    for subscriber, own in by_subscriber.items():
+        (counted, used), owners = in_force(service, own), owners_of(subscriber, accounts_of[subscriber])
+        for (since, ending, ended), until in zip(owners, [*(owner[0] for owner in owners[1:]), date.max], strict=True):
+            days = sorted(day for day in map(day_of, used) if since <= day < until)
+            (status, zero, beta), raised = churn(set(map(month_number, days)), as_of, alpha, max_beta)
+            end = month_text(month_number(ended or date.max))
+            alerts += [
+                (service, subscriber, month, kind, zero_months, alpha, its_beta)
+                for month, kind, zero_months, its_beta in raised
+                if ending != "excluded" and (month < end or (month == end and kind == "reactivated"))
+            ]
+        if counted and ending != "excluded":
+            paid = [e for e in counted if kind_of(service, e) == "purchase" and day_of(e) >= since]
+            lists = ([(day_of(e), money_of(e)) for e in paid if is_refund(service, e) == back] for back in (0, 1))
+            values, spend = lrfmp(*lists, as_of, window_days)
+            used_on = (days[0], days[-1], max((as_of - days[-1]).days, 0)) if days else (None, None, None)
+            profile = dict(zip(COLUMNS, (*values, zero, beta, ending or status, *used_on, spend), strict=True))
+            profiles[subscriber] = profile | attributes_of(subscriber, accounts_of[subscriber], since)
     return profiles, sorted(alerts)
+
+
+def answers(*arguments, **options):
+    """As `full_answers`, with each profile as a tuple from `length` to `status`."""
+    profiles, alerts = full_answers(*arguments, **options)
+    return {subscriber: tuple(profile.values())[:8] for subscriber, profile in profiles.items()}, alerts

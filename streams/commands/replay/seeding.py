@@ -1,12 +1,9 @@
 """`--from-state`: starts the target from the source's shards and day counts, in place of its input."""
 
-import copy
-
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.alerts import Announcer
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
@@ -73,8 +70,6 @@ async def _copy(
 
 def _unclosed(old: Engine, rules: Rules) -> Engine:
     """The same events under other rules, with nothing announced: the first close then sends every alert."""
-    shard = copy.copy(old.shard)
-    shard.rules, shard.as_of, shard.announcer = rules, NO_DAY, Announcer()
-    engine = Engine(shard)
+    engine = Engine(old.shard.copy(rules, NO_DAY))
     engine.erasures = old.erasures  # else it would erase again those who have since come back
     return engine

@@ -9,7 +9,6 @@ from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.errors import InputError, NotEnoughData
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.log import Log
 from ebbwatch.streams.commands.run.learning import conclude
 from ebbwatch.streams.commands.run.reading import ServiceInput, read_shards
 from ebbwatch.streams.commands.run.summary import note_input, summary_of
@@ -38,8 +37,6 @@ def run_job(settings: Settings, as_of: int | None, risk: RiskSource, rejected: P
     by_kind = zip(*(findings.engine.take_outputs() for findings in services), strict=True)
     outputs = Outputs(*([frame for frames in kind for frame in frames] for kind in by_kind))
     summary = "\n".join(map(summary_of, inputs, services))
-    for taken in inputs:
-        taken.shard.log = Log()  # the profiles are made, and the files can use its memory
     return FinishedJob(ResultSet(services, outputs, notice), summary)
 
 

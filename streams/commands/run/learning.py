@@ -26,7 +26,6 @@ def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
     with ThreadPoolExecutor(1) as background:  # what it does reads only the log, which nothing here changes
         learning = background.submit(_segments_on, shard, days, settings)
         movements = background.submit(Movements, [shard], as_of)
-        shard.complete()
         engine.close(as_of)
         try:
             engine.segment_model, by_day = learning.result()

@@ -1,6 +1,5 @@
 """The main job's first half: read each service's files into a shard, and find its as-of day."""
 
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,10 +16,7 @@ from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.commands.progress_bar import progress_bar
 from ebbwatch.streams.inputs import Reader, open_inputs
-from ebbwatch.streams.memory import page_in
 from ebbwatch.streams.settings import Settings
-
-_CHUNKS_PAGED = 8
 
 
 @dataclass(frozen=True)
@@ -76,16 +72,15 @@ def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> ServiceInput:
 
 def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
     counts = np.zeros((len(Kind), LAST_DAY + 1), np.int64)
-    with progress_bar(f"Reading {shard.service}", reader.size) as reached, ThreadPoolExecutor(1) as pager:
+    with progress_bar(f"Reading {shard.service}", reader.size) as reached:
         for chunk in reader.chunks():
             events = chunk.events
             if _count(events.records, last_day, counts):
                 events = events.take(np.flatnonzero(events.records["day"] <= last_day))
-            is_first, logged = not len(shard), shard.log.count
+            is_first = not len(shard)
             shard.add(events, arrival_day=0)
             if is_first:
                 shard.expect(1.1 * reader.size / max(chunk.position, 1))
-            pager.submit(page_in, shard.log.entries[shard.log.count :][: _CHUNKS_PAGED * (shard.log.count - logged)])
             reached(chunk.position)
     shard.log.drop_index()
     return counts

@@ -37,7 +37,7 @@ class ShardCopy:
 
     def __init__(self, store: Store, engine: Engine, shard: int, made: str) -> None:
         self._store, self._engine, self._shard, self._made = store, engine, shard, made
-        self.backlog, self._size, self._events = Backlog(), 0, engine.shard.kept_events
+        self.backlog, self._size, self._events = Backlog(), 0, engine.shard.log.count
         self._start_over()
 
     def _start_over(self) -> None:

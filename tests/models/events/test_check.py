@@ -38,7 +38,6 @@ seeded = settings(max_examples=400, derandomize=True, deadline=None)
         ("vod", {"time": "9999-01-01"}, Cause.FUTURE_TIME),
         ("vod", {"time": ARRIVAL + 86_401}, Cause.FUTURE_TIME),
         ("vod", {"time": ARRIVAL + 86_400}, Cause.FINE),
-        ("vod", {"price": -0.01}, Cause.NEGATIVE_MONEY),
         ("vod", {"price": "free"}, Cause.BAD_MONEY),
         ("vod", {"price": 10**400}, Cause.BAD_MONEY),
         ("vod", {"price": float("nan")}, Cause.NOT_JSON),
@@ -52,7 +51,6 @@ seeded = settings(max_examples=400, derandomize=True, deadline=None)
         ("prepaid", {"kind": "ReCharge", "direction": "IN"}, Cause.FINE),
         ("prepaid", {"direction": "up"}, Cause.BAD_DIRECTION),
         ("prepaid", {"quantity": -1}, Cause.BAD_QUANTITY),
-        ("prepaid", {"amount": -1}, Cause.NEGATIVE_MONEY),
     ],
 )
 def test_a_record_gets_its_cause_and_its_neighbours_do_not(service, change, cause):

@@ -1,4 +1,4 @@
-"""The core equals the plain reference under any order, batch size, duplicates, closes and restores."""
+"""The core equals the plain reference under any order, batch size, repeats, closes, unloads and restores."""
 
 from datetime import date, timedelta
 
@@ -13,24 +13,34 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
 from tests.support import reference
-from tests.support.events import events_of, rows_of
+from tests.support.events import accounts_of, events_of, rows_of
 from tests.support.live import alerts_that_hold
 
 START = date(2021, 9, 1)  # months on both sides of a word of the bitmap
 DAYS = st.integers(0, 700).map(lambda days: START + timedelta(days))
-MONEY = st.none() | st.integers(0, 2000).map(lambda cents: cents / 100)
-COMMON = {"subscriber_id": st.sampled_from(["7", "007", "é"]), "time": DAYS.map(str)}
+NEAR_DAYS = st.sampled_from([0, 1, 29, 30, 45, 200]).map(lambda days: START + timedelta(days))
+MONEY = st.none() | st.integers(-500, 2000).map(lambda cents: cents / 100)
+SUBSCRIBERS = st.sampled_from(["7", "007", "é"])
+COMMON = {"subscriber_id": SUBSCRIBERS, "time": (DAYS | NEAR_DAYS).map(str)}
 ID = {"event_id": st.integers(1, 25).map(str)}
+LOAD = {"load": st.integers(1, 3)}
+KINDS = st.sampled_from(["call", "sms", "data", "recharge", "refund"])
+USAGE = {"kind": KINDS, "quantity": st.integers(0, 2), "direction": st.sampled_from(["in", "out"])}
 EVENTS = {
     "vod": st.fixed_dictionaries(COMMON | {"price": MONEY}, optional=ID),
-    "prepaid": st.fixed_dictionaries(
-        COMMON | {"amount": MONEY},
-        optional=ID | {"kind": st.sampled_from(["call", "sms", "data", "recharge"])},
-    )
-    | st.fixed_dictionaries(
-        COMMON | {"kind": st.just("sms"), "quantity": st.integers(0, 1), "direction": st.sampled_from(["in", "out"])}
-    ),
+    "prepaid": st.fixed_dictionaries(COMMON | {"amount": MONEY}, optional=ID | USAGE),
 }
+VERSION = LOAD | {"revision": st.integers(0, 2), "void": st.sampled_from([False, False, True])}
+CONTESTED = COMMON | {"subscriber_id": st.just("7"), "event_id": st.integers(1, 4).map(str)}
+CORRECTIONS = {
+    "vod": st.fixed_dictionaries(CONTESTED | {"price": MONEY}, optional=VERSION),
+    "prepaid": st.fixed_dictionaries(CONTESTED | {"amount": MONEY}, optional=VERSION | USAGE),
+}
+ACCOUNTS = st.fixed_dictionaries(
+    COMMON | {"status": st.sampled_from(["", "activated", "activated", "terminated", "terminated", "excluded"])},
+    optional=LOAD | {"previous_id": SUBSCRIBERS, "service": st.sampled_from(["vod", "prepaid"])},
+)
+ATTRIBUTES = st.dictionaries(st.sampled_from(["region", "tariff"]), st.sampled_from(["north", "é\nb", ""]))
 RULES = st.fixed_dictionaries(
     {
         "alpha": st.integers(1, 3),
@@ -38,7 +48,7 @@ RULES = st.fixed_dictionaries(
         "window_days": st.none() | st.integers(1, 400),
     }
 )
-seeded = settings(max_examples=150, derandomize=True, deadline=None)
+seeded = settings(max_examples=80, derandomize=True, deadline=None)
 
 
 class Crashing:
@@ -50,9 +60,10 @@ class Crashing:
 
     def commit(self, then):
         self.alerts += rows_of(self.engine.take_outputs().churn_alerts)
-        self.stored.append(b"".join(self.journal.delta()))
-        if then == "fold":
+        if then == "fold" or self.journal.needs_base:
             self.stored = [b"".join(self.journal.base())]
+        else:
+            self.stored.append(b"".join(self.journal.delta()))
         if then != "go on":
             self.journal = Journal.restore(self.stored[0])
             for entry in self.stored[1:]:
@@ -60,17 +71,17 @@ class Crashing:
             self.engine = self.journal.resume().engine
 
 
-@pytest.mark.parametrize("service", ["vod", "prepaid"])
-@seeded
-@given(data=st.data(), rules=RULES, as_of=DAYS)
-def test_any_order_batching_repeats_closes_and_restores_give_the_reference(service, data, rules, as_of):
-    events = data.draw(st.lists(EVENTS[service], min_size=1, max_size=30))
+def check_against_the_reference(service, data, rules, as_of, events, accounts=(), unloaded=()):
     repeats = [event for event in events if "event_id" in event and data.draw(st.booleans())]
-    waiting, system = data.draw(st.permutations(events + repeats)), Crashing(service, rules)
+    waiting, system = data.draw(st.permutations([*events, *repeats, *accounts, *unloaded])), Crashing(service, rules)
     while waiting:
         size = data.draw(st.integers(1, 8))
-        system.engine.add(events_of(service, waiting[:size]), today=0)
-        waiting = waiting[size:]
+        for load in (step for step in waiting[:size] if isinstance(step, int)):
+            assert system.engine.unload(load)
+        records, waiting = [step for step in waiting[:size] if isinstance(step, dict)], waiting[size:]
+        system.engine.add(events_of(service, [record for record in records if "status" not in record]), today=0)
+        if own := [record for record in records if "status" in record]:
+            system.engine.add(accounts_of(service, own), today=0)
         if data.draw(st.booleans()):
             system.engine.close(day_of(min(data.draw(DAYS), as_of)))
             system.engine.shard.lrfmp()
@@ -78,10 +89,41 @@ def test_any_order_batching_repeats_closes_and_restores_give_the_reference(servi
     system.engine.close(day_of(as_of))
     system.commit("go on")
 
-    profiles, alerts = reference.answers(service, events, as_of, **rules)
+    events, accounts = ([each for each in sent if each.get("load") not in unloaded] for sent in (events, accounts))
+    profiles, alerts = reference.full_answers(service, events, as_of, **rules, accounts=accounts)
     assert alerts_that_hold(system.alerts) == alerts
-    found = {row[1]: row[2:] for row in system.engine.shard.profiles().rows()}
+    shard = system.engine.shard
+    found = {row.pop("subscriber_id"): row for row in shard.profiles().drop("service").to_dicts()}
+    for subscriber, named in zip(found, shard.attributes(shard.listed()).to_dicts(), strict=False):
+        found[subscriber] |= {name: value for name, value in named.items() if value}
     assert found == {subscriber: pytest.approx(profile, abs=1e-9) for subscriber, profile in profiles.items()}
+
+
+@pytest.mark.parametrize("service", ["vod", "prepaid"])
+@seeded
+@given(data=st.data(), rules=RULES, as_of=DAYS)
+def test_any_order_batching_repeats_closes_and_restores_give_the_reference(service, data, rules, as_of):
+    events = data.draw(st.lists(EVENTS[service], min_size=1, max_size=30))
+    check_against_the_reference(service, data, rules, as_of, events)
+
+
+@pytest.mark.parametrize("service", ["vod", "prepaid"])
+@seeded
+@given(data=st.data(), rules=RULES, as_of=DAYS, unloaded=st.sets(LOAD["load"], max_size=2))
+def test_so_do_corrections_and_a_load_taken_back_was_never_sent(service, data, rules, as_of, unloaded):
+    events = data.draw(st.lists(CORRECTIONS[service], min_size=6, max_size=25))
+    check_against_the_reference(service, data, rules, as_of, events, unloaded=sorted(unloaded))
+
+
+@pytest.mark.parametrize("service", ["vod", "prepaid"])
+@seeded
+@given(data=st.data(), rules=RULES, as_of=DAYS, unloaded=st.sets(LOAD["load"], max_size=1))
+def test_and_so_do_accounts(service, data, rules, as_of, unloaded):
+    events = data.draw(st.lists(EVENTS[service] | CORRECTIONS[service], min_size=6, max_size=20))
+    accounts = data.draw(st.lists(ACCOUNTS, min_size=3, max_size=8))
+    for record in {(record["time"], record.get("load")): record for record in accounts}.values():
+        record["attributes"] = data.draw(ATTRIBUTES)
+    check_against_the_reference(service, data, rules, as_of, events, accounts, sorted(unloaded))
 
 
 @seeded

@@ -5,11 +5,12 @@ import pytest
 
 from ebbwatch.models.calendar import day_of
 from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.batch import EVENT, Events
+from ebbwatch.models.events.causes import OPEN_DAYS, Cause
 from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.sealing import USAGE_ID_DAYS
 from ebbwatch.models.state.shard import Shard
 from tests.support.events import events_of, rows_of
 
@@ -71,17 +72,19 @@ def usage(event_id, time, kind="call"):
     }
 
 
-def test_sealing_keeps_a_months_totals_and_later_events_add_nothing_to_them():
+def test_sealing_keeps_a_months_totals_and_refuses_its_later_usage():
     shard = Shard(Service.PREPAID, Rules())
     march = [usage("1", "2024-03-01"), usage("2", "2024-03-09"), usage("3", "2024-03-09", "recharge")]
     shard.add(events_of("prepaid", march), arrival_day=100)
     shard.close(day("2024-04-30"))
-    assert not shard.seal(today=100 + USAGE_ID_DAYS)
-    assert shard.seal(today=101 + USAGE_ID_DAYS)
+    assert not shard.seal(today=100 + OPEN_DAYS)
+    assert shard.seal(today=101 + OPEN_DAYS)
 
     unseen = [usage("4", "2024-03-20", "sms"), usage("5", "2023-12-01"), usage("6", "2024-03-21", "recharge")]
-    restored = Shard.restore(shard.service, shard.rules, *shard.snapshot())
-    restored.add(events_of("prepaid", march + unseen), arrival_day=200)
+    restored = Journal.restore(b"".join(Journal(Engine(shard)).base())).resume().engine.shard
+    change = restored.add(events_of("prepaid", march + unseen), arrival_day=200)
+    assert change.causes.tolist() == [Cause.SEALED_MONTH, Cause.SEALED_MONTH, 0, Cause.SEALED_MONTH, 0, 0]
+    assert restored.duplicates == 1
     entries = restored.history().entries[["kind", "count", "quantity", "money", "days"]].tolist()
     assert entries == [
         (Kind.CALL, 1, 3, 0.5, 1),
@@ -112,7 +115,7 @@ def test_an_erased_subscriber_leaves_no_trace_and_later_events_start_anew():
 
     engine.forget({int(Text.of(["erase-me"]).hashes()[0]): day("2024-07-01") * 86_400})
     engine.add(rentals("2024-01-05", "2024-07-01", subscriber="erase-me"), today=0)
-    assert b"erase-me" not in b"".join(array.tobytes() for array in engine.shard.snapshot()[1])
+    assert b"erase-me" not in b"".join(Journal(engine).base())
     assert (*engine.shard.profiles().rows(), engine.shard.alerts()[["month", "revision"]].tolist()) == kept
 
     engine.add(rentals("2024-07-01T00:00:01", subscriber="erase-me"), today=0)
@@ -120,7 +123,7 @@ def test_an_erased_subscriber_leaves_no_trace_and_later_events_start_anew():
 
 
 @pytest.mark.parametrize(("subscribers", "events"), [(1, 2_000_000), (200_000, 2_000_000)])
-def test_state_takes_at_most_500_bytes_a_subscriber_and_40_an_event(subscribers, events):
+def test_the_log_and_its_index_take_at_most_40_bytes_an_event(subscribers, events):
     random, shard = np.random.default_rng(0), Shard(Service.VOD, Rules())
     names = Text.of(f"subscriber-{number}" for number in range(subscribers))
     for first in range(0, events, 100_000):
@@ -130,4 +133,4 @@ def test_state_takes_at_most_500_bytes_a_subscriber_and_40_an_event(subscribers,
         owners = (first + np.arange(len(records))) % subscribers
         shard.add(Events(names.take(owners), records, Text.of([""])), arrival_day=0)
     assert shard.lrfmp()[:, 2].sum() == events
-    assert shard.nbytes + shard.log.slots.nbytes <= 300 * subscribers + 40 * events  # the rest is names and marks
+    assert shard.log.kept.nbytes + shard.log.slots.nbytes <= 40 * events

@@ -51,10 +51,10 @@ def test_trimmed_records_that_a_crashed_broker_brings_back_are_passed_over():
     for subscribers in (10, 20, 30, 40):
         journal.engine.add(events_of("vod", rentals(subscribers)), today=0)
         if subscribers == 30:
-            journal.engine.steps, last_base = None, len(batches)
+            journal, last_base = Journal(journal.engine), len(batches)
         batches += written.next_entry(journal, limit=1000)[0]
 
     for start in range(last_base + 1):
         records = read_batches(b"".join(batch.sealed() for batch in batches[start:]), 0)
-        restored = Changelog(Partition("changelog", 0)).read(records, None)
+        restored = Changelog(Partition("changelog", 0)).read(records, None).resume()
         assert restored.engine.profiles().equals(journal.engine.profiles())

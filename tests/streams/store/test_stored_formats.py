@@ -27,6 +27,8 @@ def records(name):
 def test_a_changelog_of_format_1_opens_whole_and_goes_on(service):
     journal = Changelog(Partition("changelog", 0)).read(records(f"changelog-{service}-1.bin"), None).resume()
     engine, expected = journal.engine, json.loads((FIXTURES / f"changelog-{service}-1.json").read_text())
+    for profile in expected["profiles"]:  # the group of those who bought on one day had no name
+        profile["segment_name"] = "one-time buyers" if profile["length"] == 0 else profile["segment_name"]
     assert engine.profiles().select(expected["profiles"][0].keys()).to_dicts() == expected["profiles"]
     assert journal.checkpoint == Checkpoint(offset=7)
 
@@ -46,7 +48,7 @@ def test_routed_events_of_format_1_open_and_are_taken_once():
 
 
 def test_board_values_of_format_1_open():
-    assert Entry("orders/vod/closed", 0, b'[1,{"day":19783,"after":[4],"at":1.5}]').value(Close) == Close(
+    assert Entry("orders/vod/closed", 0, 0.0, b'[1,{"day":19783,"after":[4],"at":1.5}]').value(Close) == Close(
         19783, [4], 1.5
     )
 
@@ -59,7 +61,7 @@ def test_hashes_and_shards_are_those_that_stored_state_was_made_with():
 
 def test_a_newer_format_is_refused_plainly(monkeypatch):
     with pytest.raises(EbbwatchError, match=r"format version 2, and this release reads up to 1\. Upgrade"):
-        assert Entry("orders/vod/closed", 0, b"[2,{}]").value(Close)
+        assert Entry("orders/vod/closed", 0, 0.0, b"[2,{}]").value(Close)
     monkeypatch.setattr("ebbwatch.models.stored.FORMAT", 0)
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
         Changelog(Partition("changelog", 0)).read(records("changelog-vod-1.bin"), None)
