@@ -13,12 +13,15 @@ from ebbwatch.api.arguments import scratch_file, settings_from
 from ebbwatch.api.results import Results
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.options import DEFAULT_WINDOW_DAYS, MOST_DAYS
+from ebbwatch.models.triggers.results import CampaignResults
 from ebbwatch.streams.cli.live import wait_for_workers
 from ebbwatch.streams.commands.export import export_results, summary_lines
 from ebbwatch.streams.serving.lookups.finder import Finder, opened_finder
 from ebbwatch.streams.serving.status import status_of
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace, existing_namespace
+from ebbwatch.streams.triggers.results import counted_results
 
 T = TypeVar("T")
 OneService = Literal["vod", "prepaid"] | None
@@ -62,6 +65,12 @@ class LiveNamespace:
     def status(self) -> dict[str, Any]:
         """What `ebbwatch status --json` gives."""
         return self._call(lambda: status_of(self._namespace))
+
+    def campaign_results(self, window_days: int = DEFAULT_WINDOW_DAYS) -> CampaignResults:
+        """What `ebbwatch triggers results` gives."""
+        if not 1 <= window_days <= MOST_DAYS:
+            raise InputError(f"window_days must be from 1 to {MOST_DAYS}")
+        return self._call(lambda: counted_results(self._namespace, window_days))
 
     def export(self, timeout: float = 120) -> Results:
         """As `ebbwatch export`: waits for the workers to catch up, unless they do nothing for `timeout` seconds."""

@@ -60,6 +60,11 @@ class Results:
         return to_pandas(output_table(self._found.outputs, "segment_changes"))
 
     @cached_property
+    def triggers(self) -> pd.DataFrame:
+        """With their cancellations. Only an export has any."""
+        return to_pandas(self._found.triggers())
+
+    @cached_property
     def segments(self) -> pd.DataFrame:
         """A row for each service and segment of `segments.json`."""
         by_service = self._found.segments()

@@ -161,10 +161,10 @@ def _finding(differences: list[Difference | None], variants: int) -> Finding:
 
 def _summary(found: Comparison) -> str:
     if not found.returned:
-        if not found.contacted.triggers and found.unfinished:
+        if not (found.contacted.triggers or found.hold_out.triggers):
             return "No window has finished yet."
         if not found.hold_out.triggers:
-            return "Nobody was held out, so there is nothing to compare with."
+            return "Nobody was held out in these windows, so there is nothing to compare with."
         return f"A comparison needs {LEAST_SUBSCRIBERS} subscribers with a finished window on each side."
     if found.finding != "unclear":
         return f"Those contacted did {found.finding} than those held out, by more than chance explains."

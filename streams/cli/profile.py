@@ -90,10 +90,21 @@ def _paragraph(found: dict[str, Any]) -> Iterator[str]:
         "segment": [found["segment_name"], found["action"]],
         "risk": [*risk, *found["reasons"]],
         "suggestions": [", ".join(found["suggested_genres"])],
+        "triggers": [*map(_trigger_line, found.get("triggers", ()))],
+        "held out": [{True: "yes: they are never contacted", False: "no", None: "unknown"}[found.get("hold_out")]],
     }
     for label, texts in facts.items():
         for place, text in enumerate([*filter(None, texts)] or ["none"]):
             yield f"  {'' if place else label:13}{text}"
+
+
+def _trigger_line(trigger: dict[str, Any]) -> str:
+    notes = [
+        trigger["type"],
+        "held out" if trigger["hold_out"] else trigger["action"] != trigger["rule"] and trigger["action"],
+        "open" if trigger["open"] else f"cancelled: {trigger['cancelled'] or 'cause not recorded'}",
+    ]
+    return f"{trigger['sent_at'][:10]} {trigger['rule'] or 'rule not recorded'} ({', '.join(filter(None, notes))})"
 
 
 def _runs(months: list[str], usage: str) -> Iterator[str]:

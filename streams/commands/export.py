@@ -10,13 +10,13 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.rejects import COLUMNS, RejectedFile
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.result_set import ResultSet
-from ebbwatch.streams.results.write import OUTPUT_FILES
+from ebbwatch.streams.results.write import OUTPUT_FILES, TRIGGERS
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_engines
 from ebbwatch.streams.store.counts import counts_of, held_because
 from ebbwatch.streams.store.dead_letters import read_dead_letters
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.outputs import read_outputs
+from ebbwatch.streams.store.outputs import output_lines, read_outputs
 from ebbwatch.streams.store.records import LearnerProgress
 
 _LETTERS_AT_ONCE = 20_000
@@ -27,7 +27,8 @@ async def export_results(namespace: Namespace, rejected: Path) -> ResultSet:
     services = [findings for service in Service if (findings := await _findings(namespace, service))]
     outputs = {field: await read_outputs(namespace, topic) for field, topic in OUTPUT_FILES.items()}
     await _write_rejected(namespace, rejected)
-    return ResultSet(services, Outputs.empty()._replace(**outputs))
+    triggers = b"".join([lines async for lines in output_lines(namespace, TRIGGERS)])
+    return ResultSet(services, Outputs.empty()._replace(**outputs), trigger_lines=triggers)
 
 
 def summary_lines(results: ResultSet) -> Iterator[str]:

@@ -25,6 +25,7 @@ def profile_frame(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl
         *_usage(shard.months[rows]),
         group_labels(engine.segment_model, "action", engine.segments(rows), frame["length"]).alias("action"),
         _reasons(engine, rows, explained),
+        *([engine.triggers.sent.described(rows)] if engine.triggers else []),
     ]
     return frame.hstack(added).with_columns(
         pl.col("suggested_genres").str.split("|").fill_null([]),

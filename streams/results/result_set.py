@@ -28,6 +28,13 @@ class ResultSet:
     services: Sequence[Findings]
     outputs: Outputs  # of all services
     notice: str = ""  # stands under the report's title
+    trigger_lines: bytes | None = None  # of a live namespace: its triggers and cancellations, as JSON lines
+
+    def triggers(self) -> pl.DataFrame:
+        """A cancellation leaves the columns of a trigger empty, and the other way round."""
+        if self.trigger_lines:
+            return pl.read_ndjson(self.trigger_lines, infer_schema_length=None)
+        return pl.DataFrame(schema=column_types("retention-triggers"))
 
     def profiles(self) -> pl.DataFrame:
         return pl.concat([findings.profiles for findings in self._services_or_empty()], how="diagonal_relaxed")

@@ -24,10 +24,10 @@ TABLES: dict[str, Callable[[ResultSet], pl.DataFrame]] = {
 }
 OUTPUT_FILES = {"churn_alerts": "churn-alerts", "segment_changes": "segment-changes", "risk_alerts": "risk-alerts"}
 """For each field of `Outputs`, the name of its file and its topic."""
-SEGMENTS, REJECTED, REPORT = "segments.json", "rejected.csv", "report.html"
+SEGMENTS, REJECTED, REPORT, TRIGGERS = "segments.json", "rejected.csv", "report.html", "retention-triggers"
 RESULT_FILES = (
     *(f"{name}.{suffix}" for name in TABLES for suffix in ("csv", "parquet")),
-    *(f"{name}.{suffix}" for name in OUTPUT_FILES.values() for suffix in ("jsonl", "parquet")),
+    *(f"{name}.{suffix}" for name in (*OUTPUT_FILES.values(), TRIGGERS) for suffix in ("jsonl", "parquet")),
     *(SEGMENTS, REJECTED, REPORT),
 )
 
@@ -41,11 +41,21 @@ def write_results(folder: Path, results: ResultSet, file_format: FileFormat = "c
         for name, table_of in TABLES.items():
             write = pl.DataFrame.write_parquet if file_format == "parquet" else write_csv
             written.append(background.submit(write, table_of(results), folder / f"{name}.{file_format}"))
+        written.append(background.submit(_write_triggers, results, folder / TRIGGERS, file_format))
         (folder / SEGMENTS).write_bytes(orjson.dumps(results.segments(), option=orjson.OPT_INDENT_2) + b"\n")
         sections = [section_of(findings, results.outputs) for findings in results.services]
         write_report(folder / REPORT, sections, results.notice)
     for each in written:
         each.result()
+
+
+def _write_triggers(results: ResultSet, stem: Path, file_format: FileFormat) -> None:
+    if results.trigger_lines is None:
+        return
+    if file_format == "parquet":
+        results.triggers().write_parquet(stem.with_suffix(".parquet"))
+    else:
+        stem.with_suffix(".jsonl").write_bytes(results.trigger_lines)
 
 
 def _write_output(outputs: Outputs, field: str, stem: Path, file_format: FileFormat) -> None:

@@ -1,7 +1,7 @@
 """Outputs as Kafka records: JSON values, keyed by subscriber, with CloudEvents headers in binary mode."""
 
 import io
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -41,13 +41,16 @@ def output_batches(frames: list[pl.DataFrame], source: str, topic_name: str, lim
 
 
 async def read_outputs(namespace: Namespace, topic_name: str) -> list[pl.DataFrame]:
-    """All that the topic holds, less what was said of subscribers before their erasure."""
-    erasures, frames = ErasureFilter(namespace), []
+    schema = column_types(topic_name)
+    return [pl.read_ndjson(io.BytesIO(lines), schema=schema) async for lines in output_lines(namespace, topic_name)]
+
+
+async def output_lines(namespace: Namespace, topic_name: str) -> AsyncIterator[bytes]:
+    """All that the topic holds and that is not erased, as pieces of JSON lines."""
+    erasures = ErasureFilter(namespace)
     async for _, records in read_topic(namespace.client, namespace.topics.named(topic_name)):
-        values = not_erased(records, erasures)
-        if len(values):
-            frames.append(pl.read_ndjson(io.BytesIO(as_lines(values)), schema=column_types(topic_name)))
-    return frames
+        if len(values := not_erased(records, erasures)):
+            yield as_lines(values)
 
 
 def not_erased(records: Records, erasures: ErasureFilter) -> Text:

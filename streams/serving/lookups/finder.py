@@ -10,6 +10,7 @@ import aiohttp
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
+from ebbwatch.models.triggers.arms import is_held_out
 from ebbwatch.streams.results.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
 from ebbwatch.streams.serving.lookups.explanation import explained
 from ebbwatch.streams.serving.lookups.owners import incarnation, owner_url
@@ -20,6 +21,7 @@ from ebbwatch.streams.store.changelog import read_engine
 from ebbwatch.streams.store.erasure import erased_at, erasures_of
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.routed import shard_of
+from ebbwatch.streams.triggers.waves import hold_out_share
 
 if TYPE_CHECKING:
     from ebbwatch.streams.worker.table import ProfileTable
@@ -62,7 +64,10 @@ class Finder:
     async def profiles(self, subscriber: str, services: Iterable[Service]) -> list[Profile]:
         """One for each service that knows the id."""
         found = await asyncio.gather(*(self._profile(service, subscriber) for service in services))
-        return [explained(profile) for profiles in found for profile in profiles]
+        held_out = bool(is_held_out(Text.of([subscriber]).hashes(), hold_out_share(self._namespace))[0])
+        return [
+            {"triggers": [], **explained(profile), "hold_out": held_out} for profiles in found for profile in profiles
+        ]
 
     async def riskiest(self, count: int, services: Iterable[Service]) -> list[Profile]:
         found = await asyncio.gather(*(self._riskiest(service, count) for service in services))

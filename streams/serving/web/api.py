@@ -3,12 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import asdict
 from typing import Any
 
 from aiohttp.web import Request
 
 from ebbwatch.models.calendar import date_of, day_at
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.triggers.options import DEFAULT_WINDOW_DAYS, MOST_DAYS
 from ebbwatch.streams.serving.lookups.finder import Finder, ProfileQuery, Query, RiskiestQuery
 from ebbwatch.streams.serving.lookups.owners import incarnation
 from ebbwatch.streams.serving.status import status_of
@@ -17,6 +19,7 @@ from ebbwatch.streams.serving.web.attention import problems_of
 from ebbwatch.streams.serving.web.health import Health
 from ebbwatch.streams.serving.web.latest import MOST_ALERTS, LatestAlerts
 from ebbwatch.streams.serving.web.learned import genre_graphs, rules_of, segments_of
+from ebbwatch.streams.triggers.results import counted_results, reported_results
 from ebbwatch.streams.triggers.waves import trigger_status
 
 Answer = Callable[[Request], Awaitable[Any]]
@@ -30,6 +33,7 @@ class Api:
         self._health, self._finder, self._namespace = health, finder, health.context.namespace
         self._latest = LatestAlerts(self._namespace)
         self._asking = asyncio.Lock()  # so that many dashboards cannot crowd the worker's own requests
+        self._counting = asyncio.Lock()
 
     def totals(self) -> dict[str, Answer]:
         """The routes that name no subscriber."""
@@ -39,6 +43,7 @@ class Api:
             "/api/rules": self.rules,
             "/api/genres": self.genres,
             "/api/triggers": self.triggers,
+            "/api/triggers/results": self.campaign_results,
         }
 
     def subscriber_data(self) -> dict[str, Answer]:
@@ -71,6 +76,14 @@ class Api:
 
     async def triggers(self, _: Request) -> dict[str, Any]:
         return trigger_status(self._namespace)
+
+    async def campaign_results(self, request: Request) -> dict[str, Any]:
+        """The shards report them for the default window. Any other takes a copy of each shard, one at a time."""
+        if (window := _number(request, "window", DEFAULT_WINDOW_DAYS, MOST_DAYS)) == DEFAULT_WINDOW_DAYS:
+            return asdict(reported_results(self._namespace))
+        self._require_broker()
+        async with self._counting:
+            return asdict(await counted_results(self._namespace, window))
 
     async def profile(self, request: Request) -> dict[str, Any]:
         subscriber = _subscriber(request)
@@ -117,7 +130,11 @@ def _services(request: Request) -> list[Service]:
 
 
 def _limit(request: Request, most: int) -> int:
-    given = request.query.get("limit", str(_DEFAULT_LIMIT))
+    return _number(request, "limit", _DEFAULT_LIMIT, most)
+
+
+def _number(request: Request, name: str, default: int, most: int) -> int:
+    given = request.query.get(name, str(default))
     if not (given.isdecimal() and len(given) < 10 and 0 < int(given) <= most):
-        raise Refusal(400, f"limit: give a whole number from 1 to {most}")
+        raise Refusal(400, f"{name}: give a whole number from 1 to {most}")
     return int(given)

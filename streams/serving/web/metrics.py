@@ -19,7 +19,7 @@ from ebbwatch.streams.serving.web.health import Health
 from ebbwatch.streams.store.counts import counts_of, held_because
 from ebbwatch.streams.store.progress import as_of_day
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
-from ebbwatch.streams.triggers.waves import is_paused, pending_waves
+from ebbwatch.streams.triggers.waves import is_paused, pending_waves, shard_reports
 from ebbwatch.streams.worker.context import Commit
 
 PREFIX = "ebbwatch_"
@@ -37,6 +37,7 @@ METRICS: dict[str, tuple[tuple[str, ...], str]] = {
     "model_age_seconds": (("service", "model"), "Time since the model in use was posted."),
     "triggers_paused": ((), "1 while no retention trigger is sent."),
     "triggers_waiting": (("service",), "Retention triggers that wait for approval."),
+    "triggers_expired_total": (("service",), "Retention triggers that expired before they could be sent."),
     # Of this worker since it started. Take their `sum`.
     "alerts_total": (("service", "type"), "Churn alerts committed."),
     "outputs_total": (("service", "topic"), "Records committed to an output topic."),
@@ -131,6 +132,7 @@ class Metrics:
         yield "duplicates_total", counts["duplicates"], ()
         yield "subscribers", counts["subscribers"], ()
         yield "triggers_waiting", sum(wave.ready for wave in pending_waves(namespace, service) if wave.waits), ()
+        yield "triggers_expired_total", sum(report.expired for report in shard_reports(namespace, service).values()), ()
 
     def _own(self, service: Service) -> Iterator[Sample]:
         yield from (("alerts_total", self._committed[service, kind], (kind,)) for kind in _ALERT_TYPES)

@@ -102,3 +102,11 @@ def test_over_five_months_the_silent_get_the_offer_and_then_the_win_back_and_nob
     ]
     climbed = sum(ladder[-2:] == ["retention_offer", "win_back"] for ladder in ladders)
     assert len(ladders) > 100 and climbed >= 0.9 * len(ladders)
+    last_top_ups = dict(base.frame.filter(kind="recharge").select("subscriber_id", pl.col("time").dt.date()).rows())
+    last_uses = dict(
+        base.frame.filter(pl.col("kind") != "recharge", direction="out")
+        .select("subscriber_id", pl.col("time").dt.date())
+        .rows()
+    )
+    for who, ladder in zip(gone["subscriber_id"], ladders, strict=True):  # the others topped up during their silence
+        assert ladder[-2:] == ["retention_offer", "win_back"] or last_top_ups[who] > last_uses[who]

@@ -13,6 +13,7 @@ from ebbwatch.streams.triggers import barrier, sender
 from ebbwatch.streams.worker.shard import ShardTask
 from tests.support.live import eventually
 from tests.support.shifted import MovedClock
+from tests.support.web import Site
 
 STEADY = [f"steady-{number}" for number in range(10)]
 
@@ -142,3 +143,27 @@ def test_a_steady_lag_does_not_starve_triggers(operator, monkeypatch):
     finally:
         stop.set()
         feeder.join()
+
+
+def test_a_profile_an_export_and_the_results_show_the_triggers(operator):
+    leavers = [(f"leaver-{number}", "03-10") for number in range(16)]
+    operator.start(leavers, "hold_out = 0.5", "--web-port", 0).close_april()
+    sent = {each["hold_out"]: each for each in operator.live.read("retention-triggers")}
+    back = sent[False]["subscriber_id"]
+    operator.at("06-02T08").load([*operator.steady("05-01", "06-01"), (back, "05-03", 12)], "06-01")
+
+    (profile,) = json.loads(operator.live.command("profile", back, "--json"))["profiles"]
+    assert not profile["hold_out"]
+    assert [(each["id"], each["cancelled"]) for each in profile["triggers"]] == [(sent[False]["id"], "returned")]
+    text = operator.live.command("profile", sent[True]["subscriber_id"])
+    assert "never contacted" in text and "2024-05-01 retention_offer" in text and "2024-06-02 win_back" in text
+
+    assert operator.live.export().lines("retention-triggers") == operator.live.read("retention-triggers")
+    results, site = json.loads(operator.live.command("triggers", "results", "--json")), Site(operator.worker)
+    assert site.json("/api/triggers/results") == results
+    assert site.json("/api/triggers/results?window=1")["comparisons"][0]["contacted"]["returned"] == 0
+    offer, win_back = results["comparisons"]
+    assert (offer["contacted"]["returned"], offer["contacted"]["spend"], offer["finding"]) == (1, 12, "unclear")
+    assert offer["contacted"]["triggers"] + offer["hold_out"]["triggers"] == 16
+    assert win_back["summary"] == "No window has finished yet."
+    assert "more triggers are needed" in operator.live.command("triggers", "results")
