@@ -50,12 +50,12 @@ _SPOILERS: tuple[Callable[[bytes], bytes], ...] = (
     lambda value: value[: len(value) // 2],
     lambda value: value.replace(b'"subscriber_id"', b'"subscriber"'),
     lambda value: value.replace(b'"time":"', b'"time":"around ').replace(b'Z"', b'"'),
-    lambda value: value.replace(b'"price":', b'"price":-1').replace(b'"amount":', b'"amount":-1'),
+    lambda value: value.replace(b'"price":', b'"price":1e99,"x":').replace(b'"amount":', b'"amount":1e99,"x":'),
 )
 
 
 def _with_bad_records(chunk: pl.DataFrame) -> Records:
-    """Every hundredth record gets a copy: cut short, or with no id, a bad time or negative money."""
+    """Every hundredth record gets a copy: cut short, or with no id, a bad time or too much money."""
     keys, values = _plain(chunk)
     for place in reversed(range(0, len(values), BAD_ONE_IN)):
         keys.insert(place + 1, keys[place])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.compiled import kernel, prefetch
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_PURCHASE, Kind
 from ebbwatch.models.state.entries import COUNTS, MANY, TOTAL, USED
 from ebbwatch.models.state.history import ENTRY
 from ebbwatch.models.state.log import AHEAD, Log
@@ -60,7 +60,9 @@ def _follow(entries: np.ndarray, chains: np.ndarray, spans: np.ndarray, keys: np
                     entry, walking = entries[place], True
                     chains[owner].newest = entry.previous
                     prefetch(entries, np.int64(entry.previous) - 1)
-                    if entry.flags & COUNTS and spans[owner, 0] <= entry.day < spans[owner, 1]:
+                    is_blank = entry.flags & USED == 0 and entry.detail == 0 and np.isnan(entry.money)  # a total of 0
+                    is_wanted = entry.flags & COUNTS and (IS_PURCHASE[entry.kind] or not is_blank)
+                    if is_wanted and spans[owner, 0] <= entry.day < spans[owner, 1]:
                         keys[found] = owner << 48 | entry.day << 32 | place
                         sizes[owner] += 1
                         found += 1

@@ -1,28 +1,26 @@
-"""Turns monthly totals into ordinary events.
+"""Turns monthly totals into ordinary events: one for each kind that the file has, even where its total is 0.
 
-Ids come from the month and the kind, so a newer export repeats them and doubles nothing.
+Ids come from the month and the kind, so a newer export replaces them and doubles nothing.
 """
 
-from collections.abc import Iterator
 from datetime import date
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, day_of
+from ebbwatch.models.events.causes import MAX_MONTHLY_RECHARGES
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.table import Cells, Fault, text_in
 from ebbwatch.streams.inputs.headers import TOTALS
 from ebbwatch.streams.inputs.spelling.cells import text_of
 
-MAX_RECHARGES = 1000
-EVENTS_AT_ONCE = 500_000
+MAX_RECHARGES = MAX_MONTHLY_RECHARGES
 NO_DAY = -2
 _SHARED = ("subscriber_id", "direction")
-_KINDS = Text.of(["call", "sms", "data", "recharge", ""])  # the last is for a row of zeros
-_RECHARGE = 3
+_KINDS = Text.of(["call", "sms", "data", "recharge", "refund"])
+_RECHARGE, _NO_RECHARGE = 3, 4  # a refund of nothing can replace recharges, and is no purchase
 
 
 class Expanded(NamedTuple):
@@ -40,37 +38,26 @@ class Totals:
         faults = {
             Fault.BAD_MONTH: days == NO_DAY,
             Fault.BAD_TOTAL: np.min([*usage, recharges, amounts], axis=0) < 0,
-            Fault.BAD_RECHARGES: (recharges != recharges.round()) | (recharges > MAX_RECHARGES),
+            Fault.BAD_RECHARGES: (recharges != recharges.round()) | (recharges > MAX_MONTHLY_RECHARGES),
         }
         self.causes = np.select(list(faults.values()), list(faults)).astype(np.uint8)
-        recharges, self._amounts = np.maximum(recharges, amounts > 0), values[-1]
-        # Both have a column for each of `_KINDS`.
-        self._quantities = np.column_stack([*usage, recharges, np.zeros(len(days))])
-        counts = np.column_stack([*np.sign(usage), recharges, ~self._quantities.any(axis=1)])
-        self._counts = np.where(self.causes[:, None] == 0, counts, 0).astype(np.int64)
+        self._amounts, self._quantities = values[-1], np.column_stack([*usage, np.maximum(recharges, amounts > 0)])
+        self._kinds = np.unique([min(kind, _RECHARGE) for kind, field in enumerate(TOTALS) if field in cells])
 
-    def parts(self) -> Iterator[tuple[slice, Expanded]]:
-        """Runs of rows with their events, few enough at a time to keep memory bounded."""
-        part_of_row = np.cumsum(self._counts.sum(axis=1)) // EVENTS_AT_ONCE
-        bounds = [0, *(np.flatnonzero(np.diff(part_of_row)) + 1).tolist(), len(part_of_row)]
-        for first, end in pairwise(bounds):
-            yield slice(first, end), self._events(first, end)
-
-    def _events(self, first: int, end: int) -> Expanded:
-        counts = self._counts[first:end].ravel()
-        rows, kinds = np.divmod(np.repeat(np.arange(len(counts)), counts), self._counts.shape[1])
-        rows += first
-        numbers = np.arange(len(rows)) - np.repeat(np.cumsum(counts) - counts, counts) + 1
-        # Every recharge carries their count as its quantity, so that those of a newer export win.
+    def events(self) -> Expanded:
+        """Of the good rows. A month's recharges are one event: their count is its quantity, their mean its amount."""
+        good = np.flatnonzero(self.causes == 0)
+        rows, kinds = good.repeat(len(self._kinds)), np.tile(self._kinds, len(good))
         quantities = self._quantities[rows, kinds]
-        shares = self._amounts[rows] / np.maximum(quantities, 1)
+        are_recharges, shares = kinds == _RECHARGE, self._amounts[rows] / np.maximum(quantities, 1)
         cells: Cells = {
             name: cells.take(rows) for name, cells in self._cells.items() if name in _SHARED or name[0] == "#"
         }
         cells["time"] = text_of(pl.Series(self._day_in(self._months[rows])).cast(pl.Date).cast(pl.String))
         cells["kind"], cells["quantity"] = _KINDS.take(kinds), quantities
-        cells["amount"] = np.where(kinds == _RECHARGE, shares, np.nan)
-        cells["event_id"] = _ids(cells, numbers)
+        cells["amount"] = np.where(are_recharges & (quantities > 0), shares, np.nan)
+        cells["event_id"] = _ids(cells)
+        cells["kind"] = _KINDS.take(np.where(are_recharges & (quantities == 0), _NO_RECHARGE, kinds))
         return Expanded(cells, rows)
 
     def _day_in(self, months: np.ndarray) -> np.ndarray:
@@ -79,10 +66,10 @@ class Totals:
         return np.where(last < self._today, last, np.clip(self._today, first, last - 1)).astype(np.int32)
 
 
-def _ids(cells: Cells, numbers: np.ndarray) -> Text:
-    """Such as `2024-03:recharge:2`."""
+def _ids(cells: Cells) -> Text:
+    """Such as `2024-03:recharge:1`."""
     month, kind = text_in(cells, "time").to_series().str.head(7), text_in(cells, "kind").to_series()
-    ids = month + ":" + kind + ":" + pl.Series(numbers).cast(pl.String)
+    ids = month + ":" + kind + ":1"
     if "direction" in cells:
         ids = (ids + ":in").zip_with(text_in(cells, "direction").to_series().str.to_lowercase() == "in", ids)
     return text_of(ids)

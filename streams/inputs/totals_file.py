@@ -30,17 +30,15 @@ class TotalsFile(EventFile):
         days = self._days(text_in(cells, "time"))
         self._require_months(block, days)
         totals = Totals(cells, days, self._context.today)
-        of_rows = np.where(block.causes, block.causes, totals.causes)
-        for part, (event_cells, rows) in totals.parts():
-            events, of_events = self._spelling.check(event_cells, self._context.now)
-            causes = np.zeros_like(of_rows)
-            causes[rows[of_events != 0]] = of_events[of_events != 0]
-            causes[part] = np.where(of_rows[part], of_rows[part], causes[part])
-            chunk = Chunk(self.layout.service, events, causes[rows], event_cells, block.lines[rows], block.position)
-            chunk.skipped = block.skipped if part.start == 0 else 0
-            chunk.rows, chunk.rejects = len(causes[part]) + chunk.skipped, rejects_of(self.layout.table, block, causes)
-            chunk.currencies = [*self._numbers.signs]
-            yield chunk
+        causes = np.where(block.causes, block.causes, totals.causes)
+        event_cells, rows = totals.events()
+        events, of_events = self._spelling.check(event_cells, self._context.now)
+        faulty = (of_events != 0) & (causes[rows] == 0)
+        causes[rows[faulty]] = of_events[faulty]
+        chunk = Chunk(self.layout.service, events, causes[rows], event_cells, block.lines[rows], block.position)
+        chunk.skipped, chunk.currencies = block.skipped, [*self._numbers.signs]
+        chunk.rows, chunk.rejects = len(causes) + chunk.skipped, rejects_of(self.layout.table, block, causes)
+        yield chunk
 
     def _days(self, text: Text) -> np.ndarray:
         """The day that each cell names, or `NO_DAY`. A month names its first; midnight needs no zone."""

@@ -8,7 +8,11 @@ from pydantic import BaseModel, Field
 
 class WorkerOptions(BaseModel):
     grace_hours: float = Field(6, ge=0, le=24 * 31, description="How long after its end a day closes.")
-    data_dir: Path | None = Field(None, title="DIR", description="Faust's scratch folder. State lives in Kafka.")
+    data_dir: Path | None = Field(
+        None,
+        title="DIR",
+        description="Where a worker caches its shards' events; default /var/tmp. State lives in Kafka.",
+    )
     field: list[str] = Field(
         default_factory=list,
         title="FIELD=KEY",

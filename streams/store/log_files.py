@@ -7,20 +7,26 @@ when the shard is dropped, when its log is written anew after an erasure, or whe
 import mmap
 import os
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import IO
 from weakref import finalize
 
 import numpy as np
 
+from ebbwatch.models.arrays import Allocator
 from ebbwatch.models.errors import EbbwatchError
 
 _LEAST_STEP_BYTES = 256 << 10
 
 
-class LogFile:
-    """`partial(LogFile, folder)` is a shard's `Allocator`."""
+def log_files(folder: Path | None) -> Allocator:
+    """By default in /var/tmp, since many systems keep /tmp in memory."""
+    on_disk = "TMPDIR" not in os.environ and os.access("/var/tmp", os.W_OK)
+    return partial(LogFile, folder or Path("/var/tmp" if on_disk else tempfile.gettempdir()))
 
+
+class LogFile:
     def __init__(self, folder: Path, dtype: np.dtype) -> None:
         self._folder, self._array = folder, np.zeros(0, dtype)
         self._file: IO[bytes] | None = None
@@ -41,6 +47,7 @@ class LogFile:
 
     def _mapped(self, size: int) -> mmap.mmap:
         if self._file is None:
+            self._folder.mkdir(parents=True, exist_ok=True)
             self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             finalize(self, self._file.close)
         if hasattr(os, "posix_fallocate"):  # else a full disk would kill the process at some later write

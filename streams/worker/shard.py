@@ -16,6 +16,7 @@ from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.erasure import erasures_of
+from ebbwatch.streams.store.log_files import log_files
 from ebbwatch.streams.store.outputs import output_batches
 from ebbwatch.streams.store.records import ShardProgress
 from ebbwatch.streams.store.routed import unseen_events
@@ -45,7 +46,9 @@ class ShardTask(ReadingTask):
     async def restore(self) -> None:
         namespace, service, number, stream = self.namespace, self.service, self._number, self.stream
         async with self.context.large_work:
-            self.state = await self._table.restore(self.client, number, namespace.rules)
+            self.state = await self._table.restore(
+                self.client, number, namespace.rules, log_files(self.settings.data_dir)
+            )
         stream.cleanup.callback(self._table.drop, number, self.state)
         self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
         stream.reader = Reader(stream.fetch_client, self.partition, self._checkpoint.offset, _FETCH_BYTES)

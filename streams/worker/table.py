@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import faust
 
+from ebbwatch.models.arrays import Allocator
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
@@ -88,18 +89,21 @@ class ProfileTable(faust.Table):
         return self.get(subscriber_id) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return (subscriber for state in self.shards.values() for subscriber in state.engine.shard.ids())
+        return (subscriber for shard in self._own() for subscriber in shard.ids(shard.listed()))
 
     def __len__(self) -> int:
-        return sum(len(state.engine.shard) for state in self.shards.values())
+        return sum(len(shard.listed()) for shard in self._own())
+
+    def _own(self) -> list[Shard]:
+        return [state.engine.shard for state in self.shards.values()]
 
     def on_key_set(self, key: Any, value: Any) -> None:
         raise TypeError("a profile follows from its subscriber's events, and cannot be set")
 
-    async def restore(self, client: Client, number: int, rules: Rules) -> ShardState:
-        changelog = Changelog(Partition(self.changelog_topic.get_topic_name(), number))
+    async def restore(self, client: Client, number: int, rules: Rules, allocator: Allocator) -> ShardState:
+        changelog = Changelog(Partition(self.changelog_topic.get_topic_name(), number), allocator)
         end = (await ends_of(client, [changelog.partition]))[changelog.partition]
-        journal = await changelog.restore(client, end) or Journal(Engine(Shard(self.service, rules)))
+        journal = await changelog.restore(client, end) or Journal(Engine(Shard(self.service, rules, allocator)))
         self.shards[number] = ShardState(journal, changelog)
         return self.shards[number]
 

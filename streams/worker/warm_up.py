@@ -5,8 +5,11 @@ Kernels are then compiled or loaded, and no real event, rebalance or request has
 
 import gc
 
+import numpy as np
+
 from ebbwatch.models.calendar import FIRST_DAY
 from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.check import check
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
@@ -33,5 +36,6 @@ def warm_up(rules: Rules) -> None:
         )
     settle_genres([(engine.shard.rented(), engine.segments())], GenreOptions.model_construct())
     engine.shard.history()
+    Journal.restore(np.concatenate(Journal(engine).base())).resume()
     gc.freeze()  # the libraries' objects stay for good, and a full collection over them would delay alerts
     gc.set_threshold(2_000)  # a command searches for cycles far more rarely, but here one may hold a whole shard

@@ -12,7 +12,7 @@ HEADER = "subscriber_id,time,price,genres\n"
     ("row", "cause"),
     [
         (",2024-01-05,2,Drama", "subscriber_id is missing"),
-        ("8,2024-01-05,-2,Drama", "negative"),
+        ("8,2024-01-05,two,Drama", "not a number"),
         ("8,2031-01-05,2,Drama", "in the future"),
         ("8,2024-01-05", "fewer cells"),
         ("8,2024-01-05,2,50,Drama", "more cells"),

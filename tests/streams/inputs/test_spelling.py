@@ -147,8 +147,8 @@ def test_money_is_read_in_any_usual_spelling(read, written):
 
 
 @pytest.mark.parametrize("written", ["-5", "(5.00)", "-$5", "$-5", "5,00-", "−5 €", "($5)"])
-def test_refunds_are_rejected(read, written):
-    assert read(column("price", ["1", written])).causes == {3: "price or amount is negative"}
+def test_a_refund_is_read_in_any_usual_spelling(read, written):
+    assert read(column("price", ["1", written]))["price"] == [1, -5]
 
 
 @pytest.mark.parametrize("written", ["about 5", "1,2,3", "1.5K", "1 2", "inf", "#DIV/0!"])

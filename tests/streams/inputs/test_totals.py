@@ -7,7 +7,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.streams.inputs import open_inputs, totals
+from ebbwatch.streams.inputs import open_inputs
 from ebbwatch.streams.settings.inputs import InputOptions
 
 HEADER = "subscriber_id,month,calls,sms,data,recharges,recharge_amount\n"
@@ -15,14 +15,14 @@ HEADER = "subscriber_id,month,calls,sms,data,recharges,recharge_amount\n"
 
 def test_a_row_becomes_events_on_the_last_day_of_its_month(read):
     result = read(HEADER + "7,2024-02,12,0,1.5,2,30\n", service="usage")
-    assert result["kind"] == ["call", "data", "recharge", "recharge"]
-    assert result["quantity"][:2] == [12, 1.5] and result["amount"] == [None, None, 15, 15]
+    assert result["kind"] == ["call", "sms", "data", "recharge"]
+    assert result["quantity"] == [12, 0, 1.5, 2] and result["amount"] == [None, None, None, 15]
     assert set(result.days) == {"2024-02-29"} and len(set(result["event_id"])) == 4
 
 
 def test_a_row_of_zeros_makes_its_month_known_without_usage(read):
     result = read(HEADER + "7,2024-02,0,0,,0,0\n", service="usage")
-    assert (result["quantity"], result.days) == ([0], ["2024-02-29"])
+    assert (result["quantity"], result.days) == ([0] * 4, ["2024-02-29"] * 4)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +40,7 @@ def test_a_row_of_zeros_makes_its_month_known_without_usage(read):
 )
 def test_months_and_totals_go_by_several_names(read, text):
     result = read(text, service="usage")
-    assert (result.days, result["kind"]) == (["2024-03-31"], ["call"])
+    assert (set(result.days), result["kind"][0], result["quantity"][0]) == ({"2024-03-31"}, "call", 1)
 
 
 def test_totals_of_days_are_not_taken_for_months(read):
@@ -55,7 +55,7 @@ def test_an_extra_column_called_data_does_not_make_events_totals(read):
 @pytest.mark.parametrize(("today", "day"), [((6, 15), "06-15"), ((6, 30), "06-29"), ((7, 1), "06-30")])
 def test_the_month_of_the_wall_clock_stays_open(read, today, day):
     now = datetime(2025, *today, 12, tzinfo=UTC).timestamp()
-    assert read(HEADER + "7,2025-06,1,0,0,0,0\n", service="usage", now=now).days == [f"2025-{day}"]
+    assert read(HEADER + "7,2025-06,1,0,0,0,0\n", service="usage", now=now).days == [f"2025-{day}"] * 4
 
 
 @pytest.mark.parametrize(
@@ -70,10 +70,9 @@ def test_the_month_of_the_wall_clock_stays_open(read, today, day):
         (",2024-02,1,1,1,1,1", "subscriber_id"),
     ],
 )
-def test_a_bad_row_is_rejected_whole(read, row, cause, monkeypatch):
-    monkeypatch.setattr(totals, "EVENTS_AT_ONCE", 2)
+def test_a_bad_row_is_rejected_whole(read, row, cause):
     result = read(HEADER + f"7,2024-01,1,1,1,0,0\n{row}\n7,2024-02,1,0,0,0,0\n", service="usage")
-    assert result["subscriber_id"] == ["7"] * 4 and result.reader.rows == 3
+    assert result["subscriber_id"] == ["7"] * 8 and result.reader.rows == 3
     assert list(result.causes) == [3] and cause in result.causes[3]
 
 
@@ -85,3 +84,20 @@ def test_a_newer_export_updates_a_month_and_doubles_nothing(save):
             shard.add(chunk.events, 0)
     shard.close(day_of(date(2024, 2, 29)))
     assert shard.profiles().select("frequency", "monetary").rows() == [(3, 8)]
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+@pytest.mark.parametrize(
+    ("newer", "expected"),
+    [("1,0,0,1,10", (1, 10, "active")), ("0,0,0,2,10", (2, 5, "unused")), ("0,0,0,0,0", (0, None, "unused"))],
+)
+def test_a_later_load_corrects_a_month_downwards(save, order, newer, expected):
+    rows, shard = {1: "5,3,0,3,1020", 2: newer}, Shard(Service.PREPAID, Rules())
+    for load in order:
+        with open_inputs(InputOptions(usage=[save(f"{HEADER}7,2024-01,{rows[load]}\n")]), "UTC") as readers:
+            for chunk in readers[Service.PREPAID].chunks():
+                shard.add(chunk.events.in_load(load), 0)
+    shard.close(day_of(date(2024, 1, 31)))
+    assert shard.profiles().select("frequency", "monetary", "status").rows() == [expected]
+    shard.unload(2)
+    assert shard.profiles().select("frequency", "monetary", "status").rows() == [(3, 340, "active")]

@@ -92,10 +92,10 @@ def test_dead_calls_a_rejected_producer_and_a_lost_partition_each_hold_the_clock
     as_of, held = clock(live)
     assert (as_of, held[:14]) == ("2024-08-31", "hole: call had")
 
-    nearly_all_rejected = traffic("2024-09-01", "2024-09-05", amount=-1) + traffic("2024-09-01", "2024-09-05")[::50]
+    nearly_all_rejected = traffic("2024-09-01", "2024-09-05", amount=1e13) + traffic("2024-09-01", "2024-09-05")[::50]
     live.send("usage", nearly_all_rejected)
     assert clock(live)[0] == "2024-08-31"
-    assert live.status("prepaid")["rejected"] == {"negative_money": 1200}
+    assert live.status("prepaid")["rejected"] == {"bad_money": 1200}
 
     send("2024-09-01", "2024-09-05", kinds=["call"])
     send("2024-09-06", "2024-09-09", partitions=[0])
