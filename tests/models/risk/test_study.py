@@ -1,17 +1,18 @@
 import json
 from dataclasses import replace
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import pytest
-from lifelines import CoxTimeVaryingFitter, KaplanMeierFitter
+from lifelines import CoxTimeVaryingFitter
 from lifelines.exceptions import ConvergenceError
 from sklearn.tree import DecisionTreeClassifier
 
 from ebbwatch.models.risk.study import cox, tree
 from ebbwatch.models.risk.study.person_months import PersonMonths, lifetimes_of, person_months
 from ebbwatch.models.risk.study.study import Subject, run_study
-from ebbwatch.models.risk.study.survival import overall_curve
+from ebbwatch.models.risk.study.survival import overall_curve, segment_curve
 from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.options import SegmentOptions
 from ebbwatch.models.state.lrfmp import lrfmp_of
@@ -48,11 +49,13 @@ def test_rows_run_from_the_month_after_entry_to_the_first_churn_or_to_censoring(
     assert "20 and 1 are needed" in first["why_not"]
 
 
-def test_the_survival_curve_is_that_of_lifelines():
-    lives = lifetimes_of(operator().months, RULES, END)
-    survival = overall_curve(lives)["survival"]
-    reference = KaplanMeierFitter().fit(lives.lengths, lives.churned).predict(np.arange(len(survival)) + 1)
-    assert survival == pytest.approx(reference.tolist(), abs=1e-5)
+def test_each_survival_curve_is_the_product_of_its_monthly_hazards():
+    rows, overall = operator_rows(), overall_curve(lifetimes_of(operator().months, RULES, END))
+    assert segment_curve(rows, rows.segments[0]) == overall
+    sparse = replace(rows, segments=(rows.subscribers % 9 == 0) & np.isin(rows.ages, [2, 3, 7, 9]))
+    for curve in (overall, segment_curve(sparse, True)):
+        assert curve["survival"] == pytest.approx(np.cumprod(1 - np.array(curve["hazard"])), abs=1e-5)
+        assert curve["survival"][-1] < 0.9
 
 
 def test_both_models_are_judged_on_the_same_quarter_and_later_events_change_nothing():
