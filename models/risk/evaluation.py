@@ -61,9 +61,9 @@ def forecast_figures(trial: Fitted, data: ForecastData, as_of: int) -> dict[str,
 
     The baselines are days since last use for silence, and going on at the rate so far for spend.
     """
-    forecaster, thresholds, seen = trial
-    days = min(int(as_of) - seen.day, HORIZON_DAYS)
-    outcomes = data.outcomes(seen, days)
+    forecaster, thresholds, everyone = trial
+    days, outcomes = min(int(as_of) - everyone.day, HORIZON_DAYS), data.follow(everyone, int(as_of))
+    seen = outcomes.seen
     forecast, (more_silence, less_spend) = forecaster.forecast(seen), forecaster.shortened(seen, days)
     risk, silent = expit(logit(forecast.risk_90d) + more_silence), ~outcomes.used
     silence, recent, current = seen["days_since_use"], seen["recent_spend_90"], current_in(seen)

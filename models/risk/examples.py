@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, last_day_of
-from ebbwatch.models.risk.features import Features, Snapshot, in_play, months_before, recall
+from ebbwatch.models.risk.features import Features, Snapshot, in_play, months_before, recall, switch_days
 from ebbwatch.models.risk.periods import Periods, periods_of
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import standing, used_in
@@ -23,6 +23,7 @@ class Examples(Features):
     subscribers: np.ndarray
     days: np.ndarray
     final_months: np.ndarray
+    switch_months: np.ndarray  # from this month on, silence says nothing: the subscriber has another id
     periods: Periods
     used: np.ndarray  # for each period: whether it had usage. It means nothing past the last closed month.
 
@@ -33,19 +34,23 @@ class Examples(Features):
         """For training: the periods that were reached in silence and had closed. The rest are censored."""
         uses_before = np.cumsum(self.used) - self.used
         first_period = np.searchsorted(self.periods.owners, self.periods.owners)
-        return self._keep((uses_before == uses_before[first_period]) & (self.periods.months <= through_month))
+        known = self.periods.months <= self._known_through(through_month)[self.periods.owners]
+        return self._keep((uses_before == uses_before[first_period]) & known)
 
     def decided(self, through_month: int) -> "Examples":
         """For testing: the snapshots whose whole path had closed.
 
         Keeping those too who came back before their path ended would undercount churn.
         """
-        return self._keep((self.final_months <= through_month)[self.periods.owners])
+        return self._keep((self.final_months <= self._known_through(through_month))[self.periods.owners])
+
+    def _known_through(self, closed: int) -> np.ndarray:
+        return np.minimum(self.switch_months - 1, closed)
 
     def _keep(self, wanted: np.ndarray) -> "Examples":
         kept, owners = np.unique(self.periods.owners[wanted], return_inverse=True)
         periods = Periods(owners, self.periods.months[wanted], self.periods.values.compress(wanted, axis=1))
-        columns = (self.subscribers[kept], self.days[kept], self.final_months[kept])
+        columns = (self.subscribers[kept], self.days[kept], self.final_months[kept], self.switch_months[kept])
         return Examples(self.names, self.values.take(kept, axis=1), *columns, periods, self.used[wanted])
 
 
@@ -120,8 +125,8 @@ def _look(history: History, rules: Rules, day: int, rows: np.ndarray, days_used:
     used = _used_in_periods(history, snapshot, periods)
     rest = periods.months == month
     used[rest] = days_used[snapshot.rows[periods.owners[rest]]] & ~so_far != 0
-    days = np.full(len(snapshot.rows), day)
-    return Examples(snapshot.names, snapshot.values, snapshot.rows, days, snapshot.final_month, periods, used)
+    months = (snapshot.final_month, MONTH_OF_DAY[switch_days(history)[snapshot.rows]])
+    return Examples(snapshot.names, snapshot.values, snapshot.rows, np.full(len(snapshot), day), *months, periods, used)
 
 
 def _used_in_periods(history: History, snapshot: Snapshot, periods: Periods) -> np.ndarray:
@@ -145,6 +150,7 @@ def _join(parts: list[Examples]) -> Examples:
         np.concatenate([part.subscribers for part in parts]),
         np.concatenate([part.days for part in parts]),
         np.concatenate([part.final_months for part in parts]),
+        np.concatenate([part.switch_months for part in parts]),
         periods,
         np.concatenate([part.used for part in parts]),
     )

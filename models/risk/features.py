@@ -77,6 +77,11 @@ class Snapshot(Features):
     def in_play(self) -> "Snapshot":
         return self.only(in_play(self.status))
 
+    @property
+    def has_ended(self) -> np.ndarray:
+        """Terminated or switched."""
+        return self.status >= Status.TERMINATED
+
 
 def in_play(status: np.ndarray) -> np.ndarray:
     """Those who have a `risk`: active, idle or at risk."""
@@ -90,7 +95,7 @@ def months_before(months: np.ndarray, month: int) -> np.ndarray:
 
 def observe(history: History, rules: Rules, as_of: int, rows: np.ndarray) -> Iterator[Snapshot]:
     """The present, block by block. Events after the as-of day count as if they were on it."""
-    states = standing(history.months, rules, as_of)
+    states = _with_endings(standing(history.months, rules, as_of), history.ending)
     sums = sums_of(history, window_start(as_of, rules.window_days), LAST_DAY)
     for at in range(0, len(rows), BLOCK_ROWS):
         block = rows[at : at + BLOCK_ROWS]
@@ -109,7 +114,18 @@ def recall(history: History, rules: Rules, day: int, rows: np.ndarray) -> Snapsh
     word, bit = divmod(month - FIRST_MONTH, 64)
     months[used_so_far, word] |= np.uint64(1 << bit)
     lrfmp = lrfmp_of(history, day, rules.window_days)[rows]
-    return _snapshot(history.service, rules, day, rows, counts, standing(months, rules, day), lrfmp)
+    states = _with_endings(standing(months, rules, day), history.ending[rows] * (history.ended[rows] <= day))
+    return _snapshot(history.service, rules, day, rows, counts, states, lrfmp)
+
+
+def switch_days(history: History) -> np.ndarray:
+    """The day on which each moved to another id, or a day after all others. Nothing is known of them from then on."""
+    return np.where(history.ending == Status.SWITCHED, history.ended, LAST_DAY + 1)
+
+
+def _with_endings(states: np.ndarray, endings: np.ndarray) -> np.ndarray:
+    np.copyto(states["status"], endings, where=endings > 0)
+    return states
 
 
 def _snapshot(

@@ -1,6 +1,6 @@
 """Fits the model that serves: chosen out of time, calibrated, then fitted again on every month."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -13,10 +13,17 @@ from ebbwatch.models.risk.sample import sample_of
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY, standing
 from ebbwatch.models.state.history import History
+from ebbwatch.models.state.shard import Shard
 
 MAX_SUBSCRIBERS = 50_000
 MAX_MONTHS = 36
 MIN_SUBSCRIBERS, MIN_EVENTS, MIN_OF_EACH_OUTCOME = 100, 1_500, 10
+
+
+def everyone_in(shards: Sequence[Shard]) -> History:
+    """What to learn from: each id's present owner, and those who held it before it was recycled."""
+    parts = [part for shard in shards for part in (shard.history(), shard.former_owners()) if len(part)]
+    return parts[0] if len(parts) == 1 else History.join(parts or [shards[0].history()])
 
 
 def fit_risk_model(history: History, rules: Rules, as_of: int) -> RiskModel:

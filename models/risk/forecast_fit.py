@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ebbwatch.models.risk.features import Features, Snapshot, recall
+from ebbwatch.models.risk.features import Features, Snapshot, recall, switch_days
 from ebbwatch.models.risk.flags import Thresholds, stake_of, thresholds_for
 from ebbwatch.models.risk.forecast import ESTIMATE_DIRECTIONS, HORIZON_DAYS, INPUTS, Forecaster, inputs_of, lives_of
 from ebbwatch.models.risk.learners import fit_forest
 from ebbwatch.models.risk.pareto import fit_pareto
 from ebbwatch.models.risk.tally import tally
 from ebbwatch.models.rules import Rules
+from ebbwatch.models.state.churn import Status
 from ebbwatch.models.state.history import History
 
 LOOK_DAYS, LOOKS_A_DAY = 24, 2_500
@@ -20,10 +21,15 @@ FEWEST_OF_EACH_OUTCOME = 50
 _PARETO_SUBSCRIBERS = 10_000
 _TREES = 100
 _FADE_DAYS = 365  # an older look weighs less, by a factor of e for each of these
-_MOST_SPEND = 1_000  # days of everyone's mean spend. One wrong amount must not decide the trees.
+# One wrong amount must not move everyone's forecast, so what is learned from is capped.
+_OUTLANDISH = 10  # times the 95th percentile of subscribers' spend a day
+_MOST_SPEND = 1_000  # days of everyone's mean spend
 
 
-class Outcomes(NamedTuple):
+class Followed(NamedTuple):
+    """Subscribers on one day, and what they did next."""
+
+    seen: Snapshot
     used: np.ndarray
     spend: np.ndarray
 
@@ -45,9 +51,12 @@ class ForecastData:
             looks.append(recall(sample, rules, day, np.sort(rows)))
         return ForecastData(sample, rules, looks)
 
-    def outcomes(self, seen: Snapshot, days: int) -> Outcomes:
-        before, after = (tally(self.sample, seen.rows, day, day) for day in (seen.day, seen.day + days))
-        return Outcomes(after["days"] > before["days"], np.maximum(after["spend"] - before["spend"], 0))
+    def follow(self, seen: Snapshot, through: int) -> Followed:
+        """For 90 days, or up to `through`. Those who switch to another id meanwhile cannot be followed."""
+        end = min(seen.day + HORIZON_DAYS, through)
+        seen = seen.only(~seen.has_ended & (switch_days(self.sample)[seen.rows] > end))
+        before, after = (tally(self.sample, seen.rows, day, day) for day in (seen.day, end))
+        return Followed(seen, after["days"] > before["days"], np.maximum(after["spend"] - before["spend"], 0))
 
 
 class Fitted(NamedTuple):
@@ -63,23 +72,24 @@ class Fitted(NamedTuple):
 def fit_forecast(data: ForecastData, day: int) -> Fitted:
     """Nothing after `day` is read."""
     everyone = recall(data.sample, data.rules, day, np.arange(len(data.sample)))
-    everyone = everyone.only(everyone["days_used"] > 0)
+    everyone = everyone.only((everyone["days_used"] > 0) & (everyone.status != Status.SWITCHED))
     forecaster = _simple(everyone)
-    if looks := [seen for seen in data.looks if seen.day <= day - SHORTEST_FOLLOW_UP]:
-        forecaster = _with_trees(forecaster, data, looks, day)
+    if followed := [data.follow(seen, day) for seen in data.looks if seen.day <= day - SHORTEST_FOLLOW_UP]:
+        forecaster = _with_trees(forecaster, followed, day)
     return Fitted(forecaster, thresholds_for(everyone, forecaster.forecast(everyone).risk_90d), everyone)
 
 
 def _simple(today: Snapshot) -> Forecaster:
     lives = np.ascontiguousarray(lives_of(today)[:, :_PARETO_SUBSCRIBERS])
     spends = today["recent_spend_270"].astype(float) / np.maximum(today["recent_days_used_270"], 1e-6)
-    return Forecaster(fit_pareto(lives), float(spends.clip(max=np.quantile(spends, 0.999)).mean()))
+    most = _OUTLANDISH * np.quantile(spends[spends > 0], 0.95) if spends.any() else 0
+    return Forecaster(fit_pareto(lives), float(spends.clip(max=most).mean()))
 
 
-def _with_trees(simple: Forecaster, data: ForecastData, looks: list[Snapshot], through: int) -> Forecaster:
+def _with_trees(simple: Forecaster, followed: list[Followed], through: int) -> Forecaster:
     """A look weighs more if it is recent and was followed for longer. For usage, also if there is more to lose."""
-    outcomes = [data.outcomes(each, min(through - each.day, HORIZON_DAYS)) for each in looks]
-    used, spend = np.hstack(outcomes)
+    looks = [each.seen for each in followed]
+    used, spend = np.hstack([each[1:] for each in followed])
     if min(used.sum(), len(used) - used.sum()) < FEWEST_OF_EACH_OUTCOME:
         return simple
     seen = Features(looks[0].names, np.hstack([each.values for each in looks]))

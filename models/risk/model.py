@@ -91,9 +91,9 @@ class RiskModel:
         risk, scores["value_90d"], scores["value_365d"] = self.forecaster.forecast(seen)
         scores["risk_90d"], scores["value_at_risk"] = risk, risk * seen["recent_spend_90"]
         scores["revenue_30d"], current = seen["spend_last_30"], current_in(seen)
-        scores["days_silent"] = seen["days_since_use"]
         scores["high_risk"] = self.thresholds.flags(seen, risk, current)
         scores["near_high_risk"] = current & self.thresholds.reached(seen, risk, NEAR)
+        scores[seen.has_ended] = UNSCORED
 
     def require(self, service: Service, rules: Rules) -> None:
         """Refuse another service, or other rules: they would give the numbers another meaning."""

@@ -5,7 +5,7 @@ import numpy as np
 PUBLISHED = ("risk", "risk_90d", "value_90d", "value_365d", "value_at_risk")
 """The numbers that profiles, alerts and triggers carry."""
 
-NUMBERS = (*PUBLISHED, "revenue_30d", "days_silent")
+NUMBERS = (*PUBLISHED, "revenue_30d")
 
 SCORED = np.dtype([*((name, "<f4") for name in NUMBERS), ("high_risk", "?"), ("near_high_risk", "?")], align=True)
 """NaN stands for a number that the subscriber does not have."""

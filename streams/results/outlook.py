@@ -8,6 +8,7 @@ import polars as pl
 
 from ebbwatch.models.risk.flag_quality import Flagging, ratio
 from ebbwatch.models.risk.flags import is_current
+from ebbwatch.models.risk.scored import PUBLISHED
 from ebbwatch.models.state.churn import Status
 from ebbwatch.streams.results.findings import Findings
 
@@ -18,8 +19,8 @@ NOISE = 0.01
 def outlook_of(findings: Findings) -> dict[str, Any] | None:
     """Precision and recall are what today's own risks imply, so they describe the people who are scored today."""
     revenue = pl.concat(engine.scores.revenue() for engine in findings.engines)
-    silence = np.concatenate([each.scores.of("days_silent", np.arange(len(each.shard))) for each in findings.engines])
-    people = findings.profiles.with_columns(*revenue, days_silent=silence).drop_nulls("risk_90d")
+    columns = pl.col("status", "days_silent", "high_risk", *PUBLISHED)
+    people = findings.profiles.select(columns, *revenue).drop_nulls("risk_90d")
     if people.is_empty():
         return None
     status = people["status"].replace_strict({each.name.lower(): each.value for each in Status}).to_numpy()
@@ -38,7 +39,8 @@ def outlook_of(findings: Findings) -> dict[str, Any] | None:
 
 def outlook_in_words(findings: Findings) -> Iterator[str]:
     if not (today := outlook_of(findings)):
-        yield f"Risk: {findings.profiles['risk'].count():,} scored. {NO_FORECAST}"
+        risk, flagged = findings.profiles["risk"], findings.profiles["high_risk"]
+        yield f"Risk: {risk.count():,} scored, and {flagged.sum():,} flagged. {NO_FORECAST}"
         return
     flags = today["flags"]["model"]
     yield (

@@ -10,9 +10,8 @@ import orjson
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.errors import NotEnoughData
-from ebbwatch.models.risk import RiskModel, fit_risk_model
+from ebbwatch.models.risk import RiskModel, everyone_in, fit_risk_model
 from ebbwatch.models.risk.study.study import Subject, run_study
-from ebbwatch.models.state.history import History
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.model_folder import MODEL_FILES, write_models
 from ebbwatch.streams.results.outlook import outlook_in_words, outlook_of
@@ -60,8 +59,7 @@ class Trained:
 
 def train_service(findings: Findings, *, stratify: bool) -> Trained:
     """The engines are left scoring with the new model, so that the report shows its view of today."""
-    shard, histories = findings.engine.shard, [engine.shard.history() for engine in findings.engines]
-    history = History.join(histories) if len(histories) > 1 else histories[0]
+    shard, history = findings.engine.shard, everyone_in([engine.shard for engine in findings.engines])
     study = run_study(Subject(history, shard.as_of, findings.engine.segment_model), shard.rules, stratify=stratify)
     try:
         model = fit_risk_model(history, shard.rules, shard.as_of)

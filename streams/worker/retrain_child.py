@@ -17,8 +17,7 @@ async def train(name: str, service: str) -> dict[str, Any]:
     from ebbwatch.models.calendar import last_closed_month
     from ebbwatch.models.errors import NotEnoughData
     from ebbwatch.models.events.kinds import Service
-    from ebbwatch.models.risk import RiskModel, fit_risk_model, judge_successor
-    from ebbwatch.models.state.history import History
+    from ebbwatch.models.risk import RiskModel, everyone_in, fit_risk_model, judge_successor
     from ebbwatch.streams.settings import load_settings
     from ebbwatch.streams.store.namespace import existing_namespace
     from ebbwatch.streams.store.risk_models import RiskModels, training_shards
@@ -28,7 +27,7 @@ async def train(name: str, service: str) -> dict[str, Any]:
         shards = [engine.shard for engine in await training_shards(namespace, models.service)]
     if not shards:
         return {"month": models.closed_month, "model": None, "reason": "there are no subscribers"}
-    as_of, history = shards[0].as_of, History.join([shard.history() for shard in shards])
+    as_of, history = shards[0].as_of, everyone_in(shards)
     del shards
     answer = {"month": last_closed_month(as_of), "model": None}
     try:

@@ -39,30 +39,30 @@ def run_study(subject: Subject, rules: Rules, *, stratify: bool = False) -> list
     results = []
     for alpha in sorted({*ALPHAS, rules.alpha}):
         definition = rules.model_copy(update={"alpha": alpha})
-        lives = lifetimes_of(history.months[users], definition, as_of)
+        lives = lifetimes_of(history, definition, as_of)
         rows = _sampled_rows(replace(subject, history=sample), definition)
         by_segment = _segment_curves(rows, subject.segments) if rows and subject.segments else []
         if rows and not stratify:
             rows = replace(rows, segments=np.zeros_like(rows.segments))
         curves = {"overall": overall_curve(lives), "by_segment": by_segment}
-        results.append({"alpha": alpha, **_counts(lives), **curves, **_models(rows)})
+        results.append({"alpha": alpha, **_counts(lives, len(users)), **curves, **_models(rows)})
     return results
 
 
-def _counts(lives: Lifetimes) -> dict[str, int]:
+def _counts(lives: Lifetimes, users: int) -> dict[str, int]:
     studied = lives.lengths > 0
     return {
         "subscribers": int(studied.sum()),
         "churned": int(lives.churned.sum()),
         "censored": int((studied & ~lives.churned).sum()),
         "outliers": int(lives.outliers.sum()),
-        "too_new": int((~studied & ~lives.outliers).sum()),
+        "too_new": users - int((studied | lives.outliers).sum()),
         "person_months": int(lives.lengths.sum()),
     }
 
 
 def _sampled_rows(sample: Subject, rules: Rules) -> PersonMonths | None:
-    lengths = lifetimes_of(sample.history.months, rules, sample.as_of).lengths
+    lengths = lifetimes_of(sample.history, rules, sample.as_of).lengths
     rows = np.flatnonzero((lengths > 0) & (np.cumsum(lengths) <= MAX_ROWS))
     return person_months(sample.history.take(rows), rules, sample.as_of, sample.segments) if len(rows) else None
 

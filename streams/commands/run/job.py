@@ -62,9 +62,9 @@ def risk_source(rules: Rules, model: Path | None, *, risk: bool) -> RiskSource:
 
 
 def fitted_risk(taken: ServiceInput) -> "RiskModel":
-    from ebbwatch.models.risk.fit import fit_risk_model
+    from ebbwatch.models.risk.fit import everyone_in, fit_risk_model
 
-    return fit_risk_model(taken.shard.history(), taken.shard.rules, taken.as_of)
+    return fit_risk_model(everyone_in([taken.shard]), taken.shard.rules, taken.as_of)
 
 
 def _stored_risk(folder: Path, rules: Rules) -> RiskSource:

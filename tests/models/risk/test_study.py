@@ -1,6 +1,5 @@
 import json
 from dataclasses import replace
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -50,7 +49,7 @@ def test_rows_run_from_the_month_after_entry_to_the_first_churn_or_to_censoring(
 
 
 def test_each_survival_curve_is_the_product_of_its_monthly_hazards():
-    rows, overall = operator_rows(), overall_curve(lifetimes_of(operator().months, RULES, END))
+    rows, overall = operator_rows(), overall_curve(lifetimes_of(operator(), RULES, END))
     assert segment_curve(rows, rows.segments[0]) == overall
     sparse = replace(rows, segments=(rows.subscribers % 9 == 0) & np.isin(rows.ages, [2, 3, 7, 9]))
     for curve in (overall, segment_curve(sparse, True)):
