@@ -110,13 +110,16 @@ class Trigger(Scored, Output):
     status: Literal["unused", "outlier", "churned", "active", "at_risk", "idle"]
     zero_months: Count
     recency: Count | None
-    value: float = Field(description="What they have spent: Frequency times Monetary.")
+    days_silent: Count | None
+    spend: float | None = Field(description="Purchases less refunds.")
+    value: float = Field(description="Frequency times Monetary, or 0 without prices.")
     segment: Count | None
     segment_name: str | None
     segment_action: str | None
     from_segment: Count | None = Field(description="Of a segment move.")
     from_segment_name: str | None
     suggested_genres: list[str]
+    attributes: dict[str, str | None] = Field(description="Of their account. One that they lack is null or absent.")
 
 
 class Cancellation(Output):
@@ -126,7 +129,9 @@ class Cancellation(Output):
     action: Literal["cancel"]
     hold_out: bool
     cancels: str = Field(description="The trigger's id.")
-    cause: Literal["returned", "retracted", "erased", "do_not_contact", "replaced"]
+    cause: Literal[
+        "returned", "retracted", "erased", "do_not_contact", "replaced", "terminated", "switched", "excluded"
+    ]
 
 
 INPUTS: dict[str, list[type[Message]]] = {"rentals": [Rental], "usage": [UsageEvent]}

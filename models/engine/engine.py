@@ -66,7 +66,9 @@ class Engine:
 
     def _follow(self, change: Change) -> None:
         self.cover_new_rows()
-        self._announce(change.alerts, change.event_rows, change.events)
+        scores = self._announce(change.alerts)
+        if self.triggers:
+            self.triggers.follow(change, scores)
         self._mirrored[change.rows] = False
         if self.scores.model:
             self._unscored[change.rows] = True
@@ -78,7 +80,10 @@ class Engine:
     def close(self, day: int) -> None:
         if day <= self.shard.as_of:
             return
-        self._announce(self.shard.close(day))
+        previous_as_of, alerts = self.shard.as_of, self.shard.close(day)
+        scores = self._announce(alerts)
+        if self.triggers:
+            self.triggers.follow_close(alerts, scores, previous_as_of)
         self.outdate_profiles()
         self._place_all(self.segment_model, "subscriber")
         self._unscored[: len(self.shard)] = self.scores.model is not None
@@ -219,13 +224,13 @@ class Engine:
         if self.triggers:
             self.triggers.cover(len(self.shard))
 
-    def _announce(self, alerts: np.ndarray, *arrivals: np.ndarray) -> None:
+    def _announce(self, alerts: np.ndarray) -> pl.DataFrame | None:
+        """Returns the scores that the alerts carry."""
         scores = self.scores.of_alerts(alerts) if len(alerts) else None
         for part in outputs.slices(len(alerts)):
             frame = outputs.churn_alerts(self.shard, alerts[part], None if scores is None else scores[part])
             self._outputs.churn_alerts.append(frame)
-        if self.triggers:
-            self.triggers.follow(alerts, scores, *arrivals)
+        return scores
 
     def _place_all(self, old: SegmentModel | None, cause: str) -> None:
         if self.segment_model:

@@ -44,6 +44,7 @@ class Change(NamedTuple):
     results: np.ndarray  # for each event given
     events: np.ndarray  # the `EVENT` records that came to count
     event_rows: np.ndarray  # and their subscribers
+    revised: np.ndarray = NO_ROWS  # the subscribers of anything but plain live events, with repeats
 
     @property
     def outcomes(self) -> np.ndarray:

@@ -91,9 +91,10 @@ class Shard:
         corrects = (folded.results & 7 == CHANGED) | IS_ACCOUNT.take(kinds)
         corrected = np.unique(rows[corrects])
         owners, alerts = self._derived.owners.of(corrected), self._derive_and_announce(folded)
-        alerts["revealed"] = np.isin(alerts["row"], corrected if loads is None else rows[corrects | (loads > 0)])
+        revised = corrected if loads is None else rows[corrects | (loads > 0)]
+        alerts["revealed"] = np.isin(alerts["row"], revised)
         spenders, ended = rows[corrects | _MOVES_SUMS.take(kinds)], self._ended_among(corrected, owners)
-        return Change(rows, spenders, ended, alerts, folded.results, *counting)
+        return Change(rows, spenders, ended, alerts, folded.results, counting[0], counting[1], revised)
 
     def _derive_and_announce(self, folded: Folded) -> np.ndarray:
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:
@@ -134,7 +135,7 @@ class Shard:
         alerts = self.announcer.difference(before, self._alert_keys(rows))
         alerts["revealed"] = True
         nothing = np.zeros(0, np.uint8), np.zeros(0, EVENT), rows[:0]
-        return Change(rows, rows, self._ended_among(rows, owners), alerts, *nothing)
+        return Change(rows, rows, self._ended_among(rows, owners), alerts, *nothing, rows)
 
     def seal(self, today: int) -> bool:
         """Drop what is kept only for corrections and `unload`, where it is too old. Returns if a month was sealed."""
@@ -256,6 +257,16 @@ class Shard:
         owners = self._derived.owners.of(rows)
         return self._history(rows, owners, np.full(len(rows), NEVER), self._derived.months[rows])
 
+    def history_of_ids(self, rows: np.ndarray) -> History:
+        """Like `history`, with the events of the ids' former owners too."""
+        owners = self._derived.owners.of(rows)
+        owners["since"] = 0
+        return self._history(rows, owners, np.full(len(rows), NEVER), self._derived.months[rows])
+
+    def owned_since(self, rows: np.ndarray) -> np.ndarray:
+        """The first day of each id's present owner; 0 if it has had no other."""
+        return self._derived.owners.of(rows)["since"]
+
     def former_owners(self) -> History:
         """Of those who held an id before it was recycled."""
         former = self._derived.owners.former
@@ -306,6 +317,10 @@ class Shard:
         """The first and the last day with usage; 0 for never."""
         chains = self.log.chains.take(self._or_all(rows))
         return chains["first_used"].astype(np.int32), chains["last_used"].astype(np.int32)
+
+    def last_purchase_days(self, rows: np.ndarray) -> np.ndarray:
+        """Among the days that LRFMP covers; 0 for none."""
+        return self._current_sums(rows)["last"].astype(np.int32)
 
     def latest_days(self, rows: np.ndarray) -> np.ndarray:
         """The as-of day, or the day of the subscriber's last purchase where that is later."""

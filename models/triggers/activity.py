@@ -2,18 +2,20 @@
 
 import numpy as np
 
-from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY, start_of
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.calendar import SECONDS_A_DAY, start_of
+from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.records import NO_SILENCE, Occasion
 
 
 def is_activity(events: np.ndarray) -> np.ndarray:
     """Any purchase or usage. A recharge is no usage to the churn definition, yet its payer has not left."""
-    return events["used"] | (events["kind"] == Kind.RECHARGE)
+    return events["used"] | IS_PURCHASE[events["kind"]]
 
 
 def last_active_days(shard: Shard, rows: np.ndarray) -> np.ndarray:
+    if not shard.rules.window_days:  # which would hide older purchases
+        return np.maximum(shard.days_used(rows)[1], shard.last_purchase_days(rows))
     days = np.zeros(len(rows), np.int32)
     for block in shard.blocks(np.arange(len(rows))):
         history = shard.history(rows[block])
@@ -28,26 +30,19 @@ def have_returned(shard: Shard, rows: np.ndarray, silent_after: np.ndarray) -> n
     return returned
 
 
-def returners(shard: Shard, rows: np.ndarray, events: np.ndarray, silent_after: np.ndarray) -> np.ndarray:
-    """The subscribers whose silence `events` end. The shard has the last word: it may have refused an event."""
-    likely = (silent_after != NO_SILENCE) & (events["day"] > silent_after) & is_activity(events)
-    if not likely.any():
-        return rows[:0]
-    rows, first = np.unique(rows[likely], return_index=True)
-    return rows[have_returned(shard, rows, silent_after[likely][first])]
+def ends_silence(events: np.ndarray, silent_after: np.ndarray) -> np.ndarray:
+    return (silent_after != NO_SILENCE) & (events["day"] > silent_after) & is_activity(events)
 
 
 def is_first_use(shard: Shard, rows: np.ndarray, records: np.ndarray) -> np.ndarray:
     """Which records tell of a first use that still is the subscriber's first."""
     holds = records["type"] == Occasion.NEW
-    if holds.any():
-        history, first_days = shard.history(rows[holds]), np.full(holds.sum(), LAST_DAY)
-        used = history.entries["used"]
-        np.minimum.at(first_days, history.owners()[used], history.entries["day"][used])
-        holds[holds] = first_days == days_of(records["moment"][holds], shard.rules.timezone)
+    holds[holds] = shard.days_used(rows[holds])[0] == days_of(records["moment"][holds], shard.rules.timezone)
     return holds
 
 
 def days_of(seconds: np.ndarray, timezone: str) -> np.ndarray:
+    if len(seconds) == 0:
+        return seconds
     days = np.arange(seconds.min() // SECONDS_A_DAY - 1, seconds.max() // SECONDS_A_DAY + 2)
     return days[np.searchsorted([start_of(day, timezone) for day in days], seconds, "right") - 1]

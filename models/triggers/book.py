@@ -10,6 +10,7 @@ from ebbwatch.models.calendar import MONTH_OF_DAY, day_at, last_closed_month, st
 from ebbwatch.models.events.batch import EVENT
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.moves import Moves
+from ebbwatch.models.state.changes import NO_ROWS, Change
 from ebbwatch.models.state.churn import NO_DAY, AlertType
 from ebbwatch.models.triggers import occasions
 from ebbwatch.models.triggers.candidates import Candidates
@@ -20,7 +21,7 @@ from ebbwatch.models.triggers.records import RECENT_DAYS, RECENT_SECONDS, Cancel
 from ebbwatch.models.triggers.sent import Sent
 from ebbwatch.models.triggers.view import ShardView
 
-NO_ROWS, NO_EVENTS = np.zeros(0, np.int32), np.zeros(0, EVENT)
+NO_EVENTS = np.zeros(0, EVENT)
 
 _REVEALED = np.dtype([("as_of", "<u2")])
 """When a load or a correction last rewrote the closed months of a silent subscriber."""
@@ -42,7 +43,7 @@ class TriggerBook:
         self.now, self._made = 0.0, math.inf
         self._inactive_days: list[int] = []
         self._wants_first_uses = False
-        self._as_of, self._has_used = view.shard.as_of, np.zeros(0, bool)
+        self._has_used = np.zeros(0, bool)
         self.reindex()
 
     def start(self, options: TriggerOptions, made: float) -> None:
@@ -65,37 +66,40 @@ class TriggerBook:
         """After a restore, or after rows have moved."""
         for part in (self.candidates, self.sent, self.adoption):
             part.reindex()
-        self._as_of, self._has_used = self._shard.as_of, np.bitwise_or.reduce(self._shard.months, axis=1) != 0
+        self._has_used = self._shard.days_used()[0] > 0
 
-    def follow(
-        self,
-        alerts: np.ndarray,
-        scores: pl.DataFrame | None,
-        rows: np.ndarray = NO_ROWS,
-        events: np.ndarray = NO_EVENTS,
-    ) -> None:
-        """Take in one step of the shard: its alerts, and the events behind them with their subscribers.
+    def follow(self, change: Change, scores: pl.DataFrame | None) -> None:
+        """Take in events, or an unload. `scores` are those of the change's alerts.
 
-        Returns come first, so that a late event which also retracts an alert counts as a return.
+        Returns come before retractions, so that a late event which does both counts as a return.
         """
-        previous_as_of, self._as_of = self._as_of, self._shard.as_of
+        alerts, rows, events = change.alerts, change.event_rows, change.events
+        if len(change.ended):
+            self.sent.end(change.ended)
+            self.candidates.end(change.ended)
+        if len(change.revised) and len(self.sent):
+            self.sent.revise(change.revised)
         for part in (self.sent, self.candidates):
             part.watch(rows, events)
             if alerts["retracted"].any():
                 part.retract(alerts[alerts["retracted"]])
         if self._made == math.inf:
             return
-        self._note_first_uses(rows, events)
-        if self._as_of != previous_as_of:
-            # What a late close finds is noted even if it is old, so that it counts as expired.
-            self._note(self._of_alerts(alerts, scores, rows, events, self._made), self._made)
-            for found in occasions.of_inactivity(self._shard, self._inactive_days, previous_as_of):
-                self._note(self._with_doubts(found), self.horizon)
-        elif len(alerts):
-            revealed = self._reveal(alerts, rows, events)
+        self._note_first_uses(change)
+        if len(alerts):
+            is_silence = (alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]
+            self._revealed.set(revealed := alerts["row"][is_silence & alerts["revealed"]], as_of=self._shard.as_of)
             found = self._of_alerts(alerts, scores, rows, events, self.horizon)
             found.records["revealed_at"][np.isin(found.rows, revealed) & (found.records["silent_after"] > 0)] = self.now
             self._note(found, self.horizon)
+
+    def follow_close(self, alerts: np.ndarray, scores: pl.DataFrame | None, previous_as_of: int) -> None:
+        if self._made == math.inf:
+            return
+        if len(alerts):  # noted even if the close comes too late for them, so that they count as expired
+            self._note(self._of_alerts(alerts, scores, NO_ROWS, NO_EVENTS, self._made), self._made)
+        for found in occasions.of_inactivity(self._shard, self._inactive_days, previous_as_of):
+            self._note(self._with_doubts(found), self.horizon)
 
     def note_high_risks(self, rows: np.ndarray, first_number: int) -> None:
         if self._is_up_to_date:
@@ -133,24 +137,19 @@ class TriggerBook:
         risk = np.full(len(late), np.nan) if scores is None else scores["risk"].to_numpy()[late]
         return occasions.of_alerts(self._shard, alerts.take(late), risk, rows, events)
 
-    def _note_first_uses(self, rows: np.ndarray, events: np.ndarray) -> None:
-        places = np.flatnonzero(~self._has_used[rows])
-        if len(places := places[events["used"][places]]) == 0:
+    def _note_first_uses(self, change: Change) -> None:
+        """A subscriber whom a load brings in with usage in closed months only may lack the rest of their history."""
+        self._has_used[change.ended] = False
+        places = np.flatnonzero(~self._has_used[change.event_rows])
+        if len(places := places[change.events["used"][places]]) == 0:
             return
-        rows, events = rows[places], events.take(places)
+        rows, events, as_of = change.event_rows[places], change.events.take(places), self._shard.as_of
         self._has_used[rows] = True
         if self._wants_first_uses:
             self._note(occasions.of_first_uses(rows, events), self.horizon)
-        if self._as_of != NO_DAY:
-            is_closed = MONTH_OF_DAY[events["day"]] <= last_closed_month(self._as_of)
-            self._revealed.set(np.unique(rows[is_closed & _rewrites_history(events)]), as_of=self._as_of)
-
-    def _reveal(self, alerts: np.ndarray, rows: np.ndarray, events: np.ndarray) -> np.ndarray:
-        """Mark and return the subscribers who got an alert about a silence from anything but a plain live event."""
-        silent = np.unique(alerts["row"][(alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]])
-        revealed = silent[np.isin(silent, rows[_rewrites_history(events)]) | ~np.isin(silent, rows)]
-        self._revealed.set(revealed, as_of=self._as_of)
-        return revealed
+        if as_of != NO_DAY and len(change.revised):
+            in_closed_months = rows[MONTH_OF_DAY[events["day"]] <= last_closed_month(as_of)]
+            self._revealed.set(np.intersect1d(in_closed_months, change.revised), as_of=as_of)
 
     def _with_doubts(self, found: Happenings) -> Happenings:
         """What soon follows from a revealed silence, such as a high risk, needs approval as the silence does."""
@@ -159,7 +158,3 @@ class TriggerBook:
         same_silence = (records["silent_after"] > 0) & (records["silent_after"] <= closed)
         records["revealed_at"][same_silence & (records["wave"] <= as_of + RECENT_DAYS)] = self.now
         return found
-
-
-def _rewrites_history(events: np.ndarray) -> np.ndarray:
-    return np.ones(len(events), bool)

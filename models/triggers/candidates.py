@@ -4,7 +4,7 @@ import numpy as np
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.triggers.activity import have_returned, returners
+from ebbwatch.models.triggers.activity import ends_silence
 from ebbwatch.models.triggers.records import CANDIDATE, Occasion, SparseColumns, rests_on
 
 _SLOTS = {
@@ -57,7 +57,6 @@ class Candidates:
     def add(self, rows: np.ndarray, records: np.ndarray) -> None:
         """All of them must belong in one slot."""
         if len(rows):
-            records["lapsed"] = have_returned(self._shard, rows, records["silent_after"])
             name = next(name for name, occasions in _SLOTS.items() if records["type"][0] in occasions)
             self.slots[name].put(rows, records)
             self._settled[rows] = False
@@ -88,11 +87,16 @@ class Candidates:
             for slot in self.slots.values():
                 held = slot.records.take(rows)
                 silent_after = held["silent_after"] * (held["type"] > 0) * ~held["lapsed"]
-                self._lapse(slot, returners(self._shard, rows, events, silent_after))
+                self._lapse(slot, rows[ends_silence(events, silent_after)])
 
     def retract(self, alerts: np.ndarray) -> None:
         slot = self.slots["alert_candidates"]
         self._lapse(slot, alerts["row"][rests_on(slot.records[alerts["row"]], alerts)])
+
+    def end(self, rows: np.ndarray) -> None:
+        """Nothing is sent to those who have left, even if their id gets a new owner."""
+        for slot in self.slots.values():
+            self._lapse(slot, rows[slot.records["type"][rows] > 0])
 
     def _lapse(self, slot: SparseColumns, rows: np.ndarray) -> None:
         if len(rows):

@@ -23,6 +23,8 @@ from ebbwatch.models.triggers.records import (
 )
 from ebbwatch.models.triggers.view import ShardView
 
+_NO_ATTRIBUTES = pl.Series("attributes", [{}], pl.Struct({}))
+
 
 def send(view: ShardView, book: TriggerBook, cases: Cases, options: TriggerOptions) -> dict[Arm, int]:
     """Record each trigger, which starts its subscriber's cool-down, and add it to the book's messages.
@@ -83,11 +85,14 @@ def _grounds(facts: Facts) -> pl.DataFrame:
 def _subscriber(facts: Facts) -> pl.DataFrame:
     view, records = facts.view, facts.records
     names = model.names if (model := view.segment_model) else {}
+    attributes = view.shard.attributes(facts.rows)
     before = np.where(records["type"] == Occasion.SEGMENT_MOVE, records["before"], NO_SEGMENT)
     return facts.profiles.select(
         "status",
         "zero_months",
         "recency",
+        "days_silent",
+        "spend",
         "value",
         "segment",
         "segment_name",
@@ -97,4 +102,5 @@ def _subscriber(facts: Facts) -> pl.DataFrame:
         "risk",
         *view.scores.explain(facts.rows).drop("risk"),
         pl.col("suggested_genres").str.split("|").fill_null([]),
+        attributes.to_struct("attributes") if attributes.width else _NO_ATTRIBUTES.new_from_index(0, len(records)),
     )

@@ -9,7 +9,7 @@ import numpy as np
 
 from ebbwatch.models.calendar import SECONDS_A_DAY
 from ebbwatch.models.state.churn import Status
-from ebbwatch.models.triggers.activity import is_first_use
+from ebbwatch.models.triggers.activity import have_returned, is_first_use
 from ebbwatch.models.triggers.arms import UNKNOWN_ARM
 from ebbwatch.models.triggers.book import TriggerBook
 from ebbwatch.models.triggers.matching import NO_RULE, Facts, first_rules
@@ -109,7 +109,7 @@ class _Past:
     """Each candidate, paired with every trigger that its subscriber has had."""
 
     def __init__(self, book: TriggerBook, rows: np.ndarray, records: np.ndarray) -> None:
-        history = book.sent.history(rows)
+        history = book.sent.own_history(rows)
         self._cases, places = pairs(history["row"], rows)
         self._sent, self._new = history[places], records[self._cases]
         self._arms, self._count = book.sent.arms, len(rows)
@@ -164,7 +164,8 @@ def _holds(view: ShardView, rows: np.ndarray, records: np.ndarray) -> np.ndarray
         Occasion.INACTIVE: np.True_,
         Occasion.NEW: is_first_use(view.shard, rows, records),
     }
-    return np.select([records["type"] == occasion for occasion in tests], list(tests.values()), False)
+    holds = np.select([records["type"] == occasion for occasion in tests], list(tests.values()), False)
+    return holds & view.shard.is_present(rows) & ~have_returned(view.shard, rows, records["silent_after"])
 
 
 def _among(hashes: np.ndarray, listed: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, start_of
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.churn import AlertType
@@ -55,7 +55,7 @@ def of_bought_moves(
     shard: Shard, moves: Moves, model: SegmentModel, rows: np.ndarray, events: np.ndarray
 ) -> Happenings:
     """Those that purchases among `events` caused. A purchase begins no silence, so only low Recency counts."""
-    bought = np.isin(events["kind"], (Kind.RENTAL, Kind.RECHARGE)) & np.isin(rows, moves.rows)
+    bought = IS_PURCHASE[events["kind"]] & np.isin(rows, moves.rows)
     records = _moves(shard, moves)
     records["wave"] = records["moment"] = 0
     np.maximum.at(records["moment"], moves.rows.searchsorted(rows[bought]), events["second"][bought])

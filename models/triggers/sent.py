@@ -6,8 +6,10 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.arrays import grown
+from ebbwatch.models.state.churn import Status
+from ebbwatch.models.state.owners import NEVER
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.triggers.activity import returners
+from ebbwatch.models.triggers.activity import days_of, ends_silence, have_returned, is_first_use
 from ebbwatch.models.triggers.arms import Arms
 from ebbwatch.models.triggers.options import CANCEL
 from ebbwatch.models.triggers.records import (
@@ -16,6 +18,7 @@ from ebbwatch.models.triggers.records import (
     SENT,
     SENT_TO_ROW,
     CancelCause,
+    Occasion,
     SparseColumns,
     TrackedLog,
     id_hashes,
@@ -68,6 +71,11 @@ class Sent:
         found = np.concatenate([earlier[np.isin(earlier["row"], rows, kind="table")], latest])
         return found[np.lexsort((found["second"], found["row"]))]
 
+    def own_history(self, rows: np.ndarray) -> np.ndarray:
+        """Without the triggers of an id's former owners."""
+        past = self.history(rows)
+        return past[days_of(past["second"], self._shard.rules.timezone) >= self._shard.owned_since(past["row"])]
+
     def by_rule_since(self, second: int) -> Counter[str]:
         past, arms = self.history(np.flatnonzero(self.latest.records["second"] >= second)), self.arms.by_key()
         return Counter(arms[key].rule for key in past["arm"][past["second"] >= second].tolist() if key in arms)
@@ -78,7 +86,7 @@ class Sent:
 
     def described(self, rows: np.ndarray) -> pl.Series:
         """For look-ups: a list of each subscriber's triggers, oldest first."""
-        if len(past := self.history(rows)) == 0:
+        if len(past := self.own_history(rows)) == 0:
             return _NO_TRIGGERS.new_from_index(0, len(rows))
         arms, keys = self.arms.by_key(), pl.Series(past["arm"])
         triggers = pl.struct(
@@ -131,10 +139,28 @@ class Sent:
         """A return cancels a trigger about a silence."""
         if self._watched_count and len(places := np.flatnonzero(self._watched[rows])):
             rows, silent_after = rows[places], self.latest.records["silent_after"][rows[places]]
-            self.cancel(returners(self._shard, rows, events.take(places), silent_after), CancelCause.RETURNED)
+            self.cancel(rows[ends_silence(events.take(places), silent_after)], CancelCause.RETURNED)
 
     def retract(self, alerts: np.ndarray) -> None:
         self.cancel(alerts["row"][rests_on(self.latest.records[alerts["row"]], alerts)], CancelCause.RETRACTED)
+
+    def end(self, rows: np.ndarray) -> None:
+        """Cancel the triggers of those who have left, or whose events have all been taken back."""
+        rows = rows[self.latest.records["open"][rows]]
+        status = self._shard.standing(rows)["status"]
+        is_barred, is_absent = self._shard.owned_since(rows) == NEVER, status == Status.ABSENT
+        self.cancel(rows[status == Status.SWITCHED], CancelCause.SWITCHED)
+        self.cancel(rows[is_absent & is_barred], CancelCause.EXCLUDED)
+        self.cancel(rows[is_absent], CancelCause.RETRACTED)
+        self.cancel(rows, CancelCause.TERMINATED)
+
+    def revise(self, rows: np.ndarray) -> None:
+        """Check open triggers against a revised history. It may hold a return, or an earlier first use."""
+        silent = np.unique(rows[self._watched[rows]])
+        returned = have_returned(self._shard, silent, self.latest.records["silent_after"][silent])
+        self.cancel(silent[returned], CancelCause.RETURNED)
+        rows = np.unique(rows[self.latest.records["type"][rows] == Occasion.NEW])
+        self.cancel(rows[~is_first_use(self._shard, rows, self.latest.records[rows])], CancelCause.RETRACTED)
 
     def block(self, listed: np.ndarray) -> None:
         """Cancel the triggers of those whose hashes are on the do-not-contact list."""

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_PURCHASE, Kind
+from ebbwatch.models.state.churn import Status
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.activity import days_of, is_activity
 from ebbwatch.models.triggers.arms import Arm
@@ -19,6 +20,7 @@ SUBSCRIBERS, TRIGGERS, RETURNED, SPEND = range(4)
 
 def tallies_of(shard: Shard, sent: Sent, window_days: int) -> list[ArmTally]:
     past = sent.history()
+    past = past[shard.standing(past["row"])["status"] != Status.ABSENT]
     if len(past) == 0:
         return []
     days = days_of(past["second"], shard.rules.timezone)
@@ -59,11 +61,13 @@ def _by_arm(past: np.ndarray, sent: Sent) -> dict[Arm, np.ndarray]:
 
 def _outcomes(shard: Shard, rows: np.ndarray, first_days: np.ndarray, last_days: np.ndarray) -> np.ndarray:
     """For each window of days: 1, whether its subscriber was active in it, and what they spent."""
-    history = shard.history(rows)
+    history = shard.history_of_ids(rows)
     owners, entries = history.owners(), history.entries
+    since = shard.owned_since(rows).astype(np.int64)
+    last_days = np.where(first_days < since, np.minimum(last_days, since - 1), last_days)  # a new owner is no return
     month_start = FIRST_DAY_OF_MONTH[MONTH_OF_DAY[entries["day"]]]
     low, high = ((days[owners] - month_start).clip(0, 31).astype(np.int64) for days in (first_days, last_days + 1))
     inside = entries["days"] & ((1 << high) - (1 << low)) != 0
-    spent = np.nan_to_num(entries["money"]) * np.isin(entries["kind"], (Kind.RENTAL, Kind.RECHARGE))
+    spent = np.nan_to_num(entries["money"]) * (IS_PURCHASE[entries["kind"]] | (entries["kind"] == Kind.REFUND))
     active, spend = (np.bincount(owners, inside * each, len(rows)) for each in (is_activity(entries), spent))
     return np.column_stack([np.ones(len(rows)), active > 0, spend])

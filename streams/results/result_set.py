@@ -31,9 +31,10 @@ class ResultSet:
     trigger_lines: bytes | None = None  # of a live namespace: its triggers and cancellations, as JSON lines
 
     def triggers(self) -> pl.DataFrame:
-        """A cancellation leaves the columns of a trigger empty, and the other way round."""
+        """A cancellation leaves the columns of a trigger empty, and the other way round. Attributes are JSON text."""
         if self.trigger_lines:
-            return pl.read_ndjson(self.trigger_lines, infer_schema_length=None)
+            table = pl.read_ndjson(self.trigger_lines, infer_schema_length=None)
+            return table.with_columns(pl.selectors.struct().struct.json_encode())
         return pl.DataFrame(schema=column_types("retention-triggers"))
 
     def profiles(self) -> pl.DataFrame:

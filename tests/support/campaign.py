@@ -17,7 +17,7 @@ from ebbwatch.models.triggers.dispatch import send
 from ebbwatch.models.triggers.eligibility import Eligibility, Policy, judge
 from ebbwatch.models.triggers.options import TriggerOptions
 from ebbwatch.models.triggers.report import Review
-from tests.support.events import events_of, rows_of
+from tests.support.events import accounts_of, events_of, rows_of
 
 DAY = 86_400
 
@@ -57,6 +57,17 @@ class Campaign:
 
     def add(self, subscriber, *times, **fields):
         return self.take(self.events(subscriber, *times, **fields))
+
+    def load(self, subscriber, *times, **fields):
+        self.loads += 1
+        return self.take(self.events(subscriber, *times, **fields).in_load(self.loads))
+
+    def unload(self):
+        assert self.engine.unload(self.loads)
+        return self.commit()
+
+    def account(self, subscriber, time, **fields):
+        return self.take(accounts_of(self.service, [{"subscriber_id": subscriber, "time": time, **fields}]))
 
     def take(self, events):
         self.engine.add(events, self.now // DAY)
