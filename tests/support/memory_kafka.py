@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 from aiokafka.conn import AIOKafkaConnection
 from aiokafka.errors import KafkaConnectionError
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.memory_records import MemoryRecords
 from fastcrc.crc32 import iscsi as crc32c
 
@@ -174,6 +175,22 @@ class MemoryKafka:
         with self._lock:
             for batch in write_batches(Text.of(keys), Text.of(values), {}, 100_000):
                 self._append(topic, partition, batch.sealed())
+
+    def restore(self, recorded, prefix):
+        """Fill the topics from what `record_release.dump` gave, with every record at its own offset."""
+        for name, number, offset, milliseconds, key, value, headers in recorded.iter_rows():
+            logs = self.topics.setdefault(prefix + name, _Topic([], {})).logs
+            logs += [_Log() for _ in range(number + 1 - len(logs))]
+            log = logs[number]
+            if milliseconds is not None:
+                builder, log.end = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, 1 << 30), offset
+                builder.append(0, milliseconds, key, value, [(each["name"], each["value"]) for each in headers])
+                log.append(bytes(builder.build()))
+                continue
+            if log.end < offset:
+                log.end = offset - 1
+                log.mark(Producer(), committed=True)
+            log.start = int(value)
 
     def records(self, topic):
         """Every committed record, as aiokafka decodes it."""
