@@ -47,7 +47,6 @@ class Cause(IntEnum):
     UNKNOWN_SCHEMA = 22
     UNREADABLE_BATCH = 23
     NO_KIND = 24
-    NO_ROW_ID = 25
     BAD_REVISION = 26
     BAD_VOID = 27
     VOID_WITHOUT_ID = 28
@@ -89,7 +88,6 @@ _MESSAGES = {
     Cause.UNKNOWN_SCHEMA: "the schema registry has no readable schema with the id of this record",
     Cause.UNREADABLE_BATCH: "the record batch inflates past 32 MiB, or cannot be inflated",
     Cause.NO_KIND: "an amount without kind or quantity may be a recharge or usage: set the source's kind",
-    Cause.NO_ROW_ID: "an update or delete has no event_id to say which event it changes",
     Cause.BAD_REVISION: "revision is neither a whole number from 0 up nor a time",
     Cause.BAD_VOID: "void is neither true nor false",
     Cause.VOID_WITHOUT_ID: "a void has no event_id",

@@ -13,10 +13,6 @@ _PHONE_NUMBER = r"^(?:tel:)?\(?\+?[\d\s()./-]{6,40}$"
 _LINE_DIGITS = 5  # the last digits, which play no part in how a number of usual length is read
 
 
-def normalized_id(given: str, form: str) -> str:
-    return normalized_ids(Text.of([given]), form).to_list()[0] if form != "text" else given
-
-
 def normalized_ids(ids: Text, form: str) -> Text:
     """What cannot be a phone number stays as it is.
 

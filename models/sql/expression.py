@@ -39,13 +39,13 @@ class Expression:
 
     def test(
         self, columns: Mapping[str, Column], count: int, dialect: Dialect = _PLAIN
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows for which it is true, and those for which it fails."""
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows for which it is true, those for which it is false, and those for which it fails."""
         from ebbwatch.models.sql.evaluation import Evaluation, rows_where
 
         evaluation = Evaluation(columns, count, dialect)
         truths = evaluation.truths(self._tree, np.ones(count, bool))
-        return rows_where(truths) & ~evaluation.failed, evaluation.failed
+        return rows_where(truths) & ~evaluation.failed, rows_where(~truths) & ~evaluation.failed, evaluation.failed
 
     def holds(self, columns: Mapping[str, Column], count: int) -> np.ndarray:
         """False where the expression is NULL or fails."""

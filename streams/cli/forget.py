@@ -18,7 +18,7 @@ app = new_app()
 @with_settings(KafkaOptions)
 def forget(
     settings: Settings,
-    subscribers: Annotated[list[str], Argument(metavar="ID...", help="Ids, exactly as events have them.")],
+    subscribers: Annotated[list[str], Argument(metavar="ID...", help="Ids, as events have them.")],
     timeout: Annotated[float, Option(metavar="S", min=0, help="How long to wait for the workers.")] = 8,
 ) -> None:
     """Erase subscribers, here and in every namespace that a replay joins to this one.
@@ -29,6 +29,14 @@ def forget(
         require_subscriber_id(subscriber)
 
     from ebbwatch.streams.commands.forget import forget_subscribers
+    from ebbwatch.streams.inputs.id_lists import typed_ids
+    from ebbwatch.streams.store.namespace import Namespace
+    from ebbwatch.streams.store.relatives import family_of
 
-    lines = in_namespace(settings, lambda namespace: forget_subscribers(namespace, settings, subscribers, timeout))
-    typer.echo("\n".join(lines))
+    async def erase(namespace: Namespace) -> list[str]:
+        await namespace.fix_ids(settings)
+        async with family_of(namespace, settings) as family:  # a replay may read ids otherwise
+            spellings = {each for member in family for each in typed_ids(subscribers, member.ids)}
+        return await forget_subscribers(namespace, settings, sorted(spellings), timeout)
+
+    typer.echo("\n".join(in_namespace(settings, erase)))

@@ -60,6 +60,9 @@ class Scanned(NamedTuple):
     columns: dict[str, Text]
     causes: np.ndarray  # not 0 where the record cannot be read
 
+    def take(self, rows: np.ndarray) -> "Scanned":
+        return Scanned({name: column.take(rows) for name, column in self.columns.items()}, self.causes[rows])
+
 
 def merged(whole: Scanned, parts: Sequence[tuple[np.ndarray, Scanned]]) -> Scanned:
     """`whole`, with each part in place of its rows."""
@@ -86,14 +89,14 @@ def overlaid(column: Text, parts: Sequence[tuple[np.ndarray, Text]]) -> Text:
     return Text(np.concatenate(pieces), starts, starts + sizes)
 
 
-def scan(values: Text, service: Service, names: Mapping[str, str] | None = None) -> Scanned:
-    """A service's fields. `names` gives the key of each that goes by another.
+def scan(values: Text, service: Service) -> Scanned:
+    """A service's fields.
 
     >>> columns, causes = scan(Text.of(['{"subscriber_id": 7, "genres": ["a", "b"]}', "{"]), Service.VOD)
     >>> columns["subscriber_id"][0], columns["genres"][0], Cause(causes[1]).name
     (b'7', b'a|b', 'NOT_JSON')
     """
-    return scan_keys(values, {field: (names or {}).get(field, field) for field in FIELDS[service]})
+    return scan_keys(values, {field: field for field in FIELDS[service]})
 
 
 def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] = VERBATIM) -> Scanned:

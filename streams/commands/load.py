@@ -36,6 +36,9 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
     async with made_namespace(settings) as namespace:
         if namespace.has_rules:
             namespace.require_rules(settings, Rules.model_fields)
+        if "ids" in settings.model_fields_set:
+            await namespace.fix_ids(settings)
+        settings = settings.model_copy(update={"ids": namespace.ids})
         timezone = namespace.rules.timezone if namespace.has_rules else settings.timezone
         day = day_to_close(as_of, timezone)
         if not settings.inputs:

@@ -52,17 +52,12 @@ class Decoder:
     def _outcomes(self, records: Records) -> list[Outcome]:
         """What `load` sent has the standard names, whatever the mapping."""
         times = np.where(records.milliseconds > 0, records.milliseconds / 1000, time.time())
-        arrived, is_own, outcomes = Arrived(records.values, times, np.arange(records.size)), is_loaded(records), []
-        if is_own.any():
-            own = arrived.take(np.flatnonzero(is_own))
-            outcomes.append(self._loaded.outcome(own, self.context.registry.read(own.values, self._loaded.keys)))
-        is_mapped = ~is_own & (records.values.starts >= 0) if self._skips_tombstones else ~is_own
-        if is_mapped.any():
-            mapped = arrived.take(np.flatnonzero(is_mapped))
-            outcomes += [
-                each.outcome(mapped, self.context.registry.read(mapped.values, each.keys)) for each in self.sources
-            ]
-        return outcomes
+        arrived = Arrived(records.values, times, records.offsets, np.arange(records.size))
+        is_mapped = ~(is_own := is_loaded(records))
+        if self._skips_tombstones:
+            is_mapped &= records.values.starts >= 0
+        shares = [(self._loaded, is_own), *((source, is_mapped) for source in self.sources)]
+        return [source.outcome(arrived.where(share)) for source, share in shares if share.any()]
 
 
 def _joined(parts: list[Found], causes: np.ndarray) -> Found:

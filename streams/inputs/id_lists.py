@@ -2,18 +2,27 @@
 
 import re
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.ids import normalized_ids
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.tables import unguarded
 from ebbwatch.streams.inputs.forms.opening import stored_at, table_in
 from ebbwatch.streams.inputs.forms.table import text_in
 from ebbwatch.streams.inputs.headers import ALIASES, stem
 from ebbwatch.streams.inputs.rejects import MESSAGES
 from ebbwatch.streams.inputs.spelling.ids import Ids
 from ebbwatch.streams.settings.inputs import TableOptions
+
+
+def typed_ids(ids: Sequence[str], form: str) -> list[str]:
+    """As events have them, where a person gives them: also copied from a CSV file of ours, with its apostrophe."""
+    return normalized_ids(Text.from_series(unguarded(pl.Series(ids, dtype=pl.String))), form).to_list()
 
 
 def read_ids(path: Path) -> pl.Series:

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator, Mapping
 from functools import partial
+from typing import cast
 
 import numpy as np
 
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.sql import Dialect
 from ebbwatch.models.sql.values import as_spans
-from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table, TableView
+from ebbwatch.streams.codecs.changes import Image
+from ebbwatch.streams.inputs.forms.table import IMAGE, NUMBER_FIELDS, SAMPLE_ROWS, Block, Cells, Table, TableView
 from ebbwatch.streams.inputs.mapping import SourceMapping
+from ebbwatch.streams.inputs.old_rows import void_old_rows
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 
 
@@ -39,19 +42,20 @@ class MappedTable(TableView):
         self._dialect = Dialect(timezone, partial(numbers.read, name=in_text, with_units=True))
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
-        if not self._mappings:
+        if not self._mappings and not self.has_changes:
             return self._table.blocks(columns)
         stored = {name: header for name, header in columns.items() if header not in self.computed}
         operands = {f"#{header}": header for header in self.read_by_expressions}
+        operands |= {IMAGE: IMAGE} if self.has_changes else {}
         return (self._mapped(block, columns) for block in self._table.blocks(stored | operands))
 
     def _mapped(self, block: Block, columns: Mapping[str, str]) -> Block:
-        count = len(block.lines)
+        count, images = len(block.lines), cast(np.ndarray | None, block.cells.get(IMAGE))
         computed: Cells = {}
         skipped, failed = np.zeros((2, count), bool)
         for mapping, headers in self._mappings:
             operands = {column: block.cells[f"#{headers[column]}"] for column in mapping.columns}
-            mapped = mapping.apply(operands, count, self._dialect)
+            mapped = mapping.apply(operands, count, self._dialect, images)
             computed |= {_label(field): cells for field, cells in mapped.cells.items()}
             skipped, failed = skipped | mapped.skipped, failed | mapped.failed
         block.cells = {name: block.cells[name] for name in columns if name in block.cells}
@@ -59,6 +63,10 @@ class MappedTable(TableView):
             if header in computed:
                 cells = computed[header]
                 block.cells[name] = cells if name in NUMBER_FIELDS else as_spans(cells)
+        if images is not None and {"revision", "void"} <= block.cells.keys():
+            void_old_rows(block.cells, images, skipped, self._dialect.timezone)
+        elif images is not None:
+            skipped |= images != Image.NEW
         uncut = block.causes != 0
         block.causes = np.where(failed & ~uncut, np.uint8(Cause.BAD_EXPRESSION), block.causes)
         return block.keeping(np.flatnonzero(~skipped | uncut)) if skipped.any() else block

@@ -2,22 +2,24 @@
 
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.deferred import Coded
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.kinds import ACCOUNT_FIELDS, FIELDS, Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.sql import Column, Dialect, Expression
 from ebbwatch.models.sql.values import EXACT_BELOW, as_numbers, as_spans, dtype_of
-from ebbwatch.streams.inputs.forms.table import NUMBER_FIELDS, Cells
+from ebbwatch.streams.codecs.changes import Image
+from ebbwatch.streams.inputs.forms.table import IMAGE, NUMBER_FIELDS, Cells
 
 SOURCE_FIELDS = {
     "vod": (*FIELDS[Service.VOD], "content_id", "platform"),
     "prepaid": FIELDS[Service.PREPAID],
-    "accounts": ("subscriber_id", "time", "service", "status", "previous_id", "attributes"),
+    "accounts": (*ACCOUNT_FIELDS, "attributes"),
 }
 ATTRIBUTE = "attributes."
 """In a source of accounts, `attributes.NAME` sets one attribute."""
@@ -69,7 +71,8 @@ class SourceMapping:
         """The header of each column that is named, in `renames` too. Case matters only where it tells two apart."""
         found = {}
         for column in (*self.renames.values(), *self.columns):
-            alike = [column] if column in headers else [h for h in headers if h.casefold() == column.casefold()]
+            name = column if column in headers or IMAGE not in headers else column.removeprefix("after.")
+            alike = [name] if name in headers else [h for h in headers if h.casefold() == name.casefold()]
             if len(alike) != 1:
                 raise InputError(self.unknown(column, headers))
             found[column] = alike[0]
@@ -81,17 +84,34 @@ class SourceMapping:
         listed = ", ".join(map(repr, list(headers)[:_MOST_SHOWN])) or "none"
         return f"{self.label}: there is no column {column!r}. {hint} Columns found: {listed}."
 
-    def apply(self, columns: Mapping[str, Column], count: int, dialect: Dialect | None = None) -> Mapped:
-        dialect = dialect or Dialect()
-        kept, failed = self.where.test(columns, count, dialect) if self.where else (np.ones(count, bool), False)
-        mapped = Mapped({}, ~(kept | failed), np.zeros(count, bool) | failed)
+    def apply(
+        self,
+        columns: Mapping[str, Column],
+        count: int,
+        dialect: Dialect | None = None,
+        images: np.ndarray | None = None,
+    ) -> Mapped:
+        """With `images`, the rows are those of change records. An old row is kept if it may have been kept as new."""
+        dialect, every = dialect or Dialect(), np.ones(count, bool)
+        kept, refused, failed = self.where.test(columns, count, dialect) if self.where else (every, ~every, ~every)
+        if images is not None:
+            kept = kept | ((images != Image.NEW) & ~refused) | ((images == Image.PRESUMED) & self._takes_updates)
+        mapped = Mapped({}, ~(kept | failed), failed & ~kept)
         for field, expression in self.computed.items():
-            column, bad = expression.evaluate(columns, kept, dialect)
+            # An update that is skipped still dates the void of its old row.
+            column, bad = expression.evaluate(columns, every if field == "revision" else kept, dialect)
             if field.endswith("_id") and dtype_of(column).is_float():  # such an id has lost digits
-                bad |= kept & (np.abs(as_numbers(column, dialect)) >= EXACT_BELOW)
+                bad |= np.abs(as_numbers(column, dialect)) >= EXACT_BELOW
             mapped.cells[field] = _cells(field, column, count)
-            mapped.failed[bad] = True
+            mapped.failed[bad & kept] = True
         return mapped
+
+    @cached_property
+    def _takes_updates(self) -> bool:
+        """False where `where` leaves out every update by its `op`."""
+        if not self.where or "op" not in self.where.columns:
+            return True
+        return not self.where.test({name: Text.of(["u" * (name == "op")]) for name in self.where.columns}, 1)[1][0]
 
 
 def _cells(field: str, column: Column, count: int) -> Text | np.ndarray:

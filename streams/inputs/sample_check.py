@@ -6,7 +6,7 @@ import numpy as np
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.inputs.changes import key_in
+from ebbwatch.streams.codecs.changes import key_in
 from ebbwatch.streams.inputs.load_header import is_loaded
 from ebbwatch.streams.inputs.registry import NO_SCHEMA, schema_ids
 from ebbwatch.streams.inputs.topic_source import TopicSource

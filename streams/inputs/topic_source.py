@@ -1,21 +1,24 @@
 """One source on a topic: from records' values to events."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.causes import Cause
-from ebbwatch.models.events.check import kind_words
+from ebbwatch.models.events.check import Checked, kind_words
 from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.sql import Dialect
-from ebbwatch.streams.codecs.json_records import Scanned
+from ebbwatch.streams.codecs.changes import ChangeReader, Image
 from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.forms.table import Cells
 from ebbwatch.streams.inputs.mapping import SOURCE_FIELDS, SourceMapping
+from ebbwatch.streams.inputs.old_rows import void_old_rows
 from ebbwatch.streams.inputs.registry import Registry
+from ebbwatch.streams.inputs.source_set import services_of
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 from ebbwatch.streams.inputs.spelling.records import Spelling
 from ebbwatch.streams.inputs.spelling.times import Times
@@ -44,10 +47,13 @@ class Arrived(NamedTuple):
 
     values: Text
     times: np.ndarray  # of arrival, in Unix seconds
+    offsets: np.ndarray
     records: np.ndarray  # their places in the fetch
 
-    def take(self, rows: np.ndarray) -> "Arrived":
-        return self if len(rows) == len(self.records) else Arrived(*(column.take(rows) for column in self))  # type: ignore[arg-type]
+    def where(self, chosen: np.ndarray) -> "Arrived":
+        if chosen.all():
+            return self
+        return Arrived(self.values.take(chosen), self.times[chosen], self.offsets[chosen], self.records[chosen])
 
 
 class Found(NamedTuple):
@@ -70,44 +76,49 @@ class TopicSource:
     def __init__(self, source: Source, context: TopicContext, *, is_loaded: bool = False) -> None:
         """`is_loaded` is for what `load` has sent: the file's reader has settled what those records mean."""
         self.source, self.context, self._is_loaded = source, context, is_loaded
-        self.mapping = SourceMapping(source.service, source.where, source.set, f"source {source.name}")
+        self.mapping = mapping = SourceMapping(source.service, source.where, source.set, f"source {source.name}")
         numbers, times = Numbers(source.decimal), Times(source.date_order, source.date_language)
-        self.dialect = Dialect(context.timezone, numbers.read)
-        self._spelling = Spelling(
-            Service(source.service),
-            context.timezone,
-            kind_words(context.kind),
-            numbers,
-            times,
-            context.ids,
-            context.catalogue,
-        )
-        unread = {"platform", *self.mapping.computed, *(() if context.catalogue else ("content_id",))}
-        fields = {field: field for field in SOURCE_FIELDS[source.service]} | self.mapping.renames
-        self.keys = {field: key for field, key in fields.items() if field not in unread}
-        """The key of each field that is read as it is, and of each column that an expression needs."""
-        self.keys |= {f"#{column}": column for column in self.mapping.columns}
+        self._dialect = Dialect(context.timezone, partial(numbers.read, with_units=True))
+        kinds, service = kind_words(context.kind), services_of(source)[0]
+        self._spelling = Spelling(service, context.timezone, kinds, numbers, times, context.ids, context.catalogue)
+        unread = {"platform", *mapping.computed, *(() if context.catalogue else ("content_id",))}
+        fields = {field: field for field in SOURCE_FIELDS[source.service]} | mapping.renames
+        self._keys = {field: key for field, key in fields.items() if field not in unread}
+        self._keys |= {f"#{column}": column for column in mapping.columns}
+        self._reader = ChangeReader(context.registry.read)
 
-    def outcome(self, arrived: Arrived, scanned: Scanned, mapping: SourceMapping | None = None) -> Outcome:
-        """`scanned` has the columns of `keys`."""
-        mapping, (columns, causes) = mapping or self.mapping, scanned
-        cells: Cells = {field: columns[field] for field in self.keys if field[0] != "#"}
-        if mapping.where or mapping.computed:
-            named = {column: columns[f"#{column}"] for column in mapping.columns}
-            computed, skipped, failed = mapping.apply(named, len(causes), self.dialect)
-            cells |= computed
-            causes = np.where(failed & (causes == 0), np.uint8(Cause.BAD_EXPRESSION), causes)
-            if len(rows := np.flatnonzero(~skipped | _UNREADABLE[causes])) < len(causes):
-                cells = {field: column.take(rows) for field, column in cells.items()}
-                arrived, causes = arrived.take(rows), causes[rows]
-        if not len(causes):
-            return Outcome(arrived.records, causes, [])
-        found, more_causes = self._checked(cells, arrived)
-        return Outcome(arrived.records, np.where(causes, causes, more_causes), found)
+    def outcome(self, arrived: Arrived) -> Outcome:
+        cells, causes, rows, images = self._rows(arrived)
+        records = arrived.records[rows]
+        if not len(rows):
+            return Outcome(records, causes, [])
+        events, more_causes = self._checked(cells, arrived.times[rows])
+        causes = np.where(causes, causes, more_causes)
+        if images is not None:  # an update's old row that breaks the rules was never counted
+            kept = np.flatnonzero((images < Image.REPLACED) | (causes == 0) | (causes == Cause.VOID_WITHOUT_ID))
+            events, records, causes = events.take(kept), records[kept], causes[kept]
+        return Outcome(records, causes, [Found(Service(self.source.service), events, records)])
 
-    def _checked(self, cells: Cells, arrived: Arrived) -> tuple[list[Found], np.ndarray]:
-        events, causes = self._spelling.check(cells, arrived.times)
+    def _rows(self, arrived: Arrived) -> tuple[Cells, np.ndarray, np.ndarray, np.ndarray | None]:
+        """The cells, cause, record and image of each row that is not skipped."""
+        (columns, causes), rows, images = self._reader.rows(arrived.values, self._keys, arrived.offsets)
+        operands = {column: columns.pop(f"#{column}") for column in self.mapping.columns}
+        computed, skipped, failed = self.mapping.apply(operands, len(rows), self._dialect, images)
+        cells: Cells = columns | computed
+        if images is not None and "void" in cells:
+            void_old_rows(cells, images, skipped, self.context.timezone)
+        elif images is not None:
+            skipped |= images != Image.NEW
+        causes[failed & (causes == 0)] = Cause.BAD_EXPRESSION
+        if not skipped.any():
+            return cells, causes, rows, images
+        kept = np.flatnonzero(~skipped | _UNREADABLE[causes])
+        cells = {field: column.take(kept) for field, column in cells.items()}
+        return cells, causes[kept], rows[kept], None if images is None else images[kept]
+
+    def _checked(self, cells: Cells, arrivals: np.ndarray) -> Checked:
+        events, causes = self._spelling.check(cells, arrivals)
         if not self._is_loaded and len(rows := np.flatnonzero(events.records["kind"] == Kind.OTHER)):
-            has_only_money = (events.records["money"][rows] > 0) & np.isnan(cells["quantity"].take(rows))  # type: ignore[arg-type]
+            has_only_money = (events.records["money"][rows] > 0) & np.isnan(np.asarray(cells["quantity"])[rows])
             causes[rows[has_only_money & (causes[rows] == 0)]] = Cause.NO_KIND
-        return [Found(Service(self.source.service), events, arrived.records)], causes
+        return Checked(events, causes)

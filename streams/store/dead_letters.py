@@ -8,9 +8,12 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.events.causes import Cause
-from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.ids import normalized_ids
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.json_records import scan
+from ebbwatch.models.sql import Expression
+from ebbwatch.models.sql.values import as_spans
+from ebbwatch.streams.codecs.changes import ChangeReader
+from ebbwatch.streams.codecs.connect import read_json
 from ebbwatch.streams.kafka.admin import MOST_BATCH_BYTES, ends_of
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, Column, write_batches
@@ -65,7 +68,9 @@ async def read_dead_letters(namespace: Namespace) -> AsyncIterator[DeadLetter]:
     ends = await ends_of(client, (await client.partitions_of([topic]))[topic])
     async for partition, records in read_topic(client, topic):
         letters = [_letter(records, index) for index in range(records.size)]
-        for letter in compress(letters, (records.offsets < ends[partition]) & ~_erased(erasures, records, letters)):
+        for letter in compress(
+            letters, (records.offsets < ends[partition]) & ~_erased(namespace, erasures, records, letters)
+        ):
             yield letter
 
 
@@ -74,12 +79,22 @@ def _letter(records: Records, index: int) -> DeadLetter:
     return DeadLetter(records.key(index), records.value(index), headers)
 
 
-def _erased(erasures: ErasureFilter, records: Records, letters: list[DeadLetter]) -> np.ndarray:
-    """Which came before an erasure, and have its subscriber as key or as `subscriber_id`."""
+def _erased(namespace: Namespace, erasures: ErasureFilter, records: Records, letters: list[DeadLetter]) -> np.ndarray:
+    """Which came before an erasure, and have its subscriber as key, or in JSON where a source would find it."""
     stamps = (letter.headers.get("origin_timestamp", "") for letter in letters)
     arrivals = np.array([int(stamp) // 1000 if stamp.isdecimal() else 0 for stamp in stamps], np.int64)
-    named = scan(records.values, Service.VOD).columns["subscriber_id"]
-    return erasures.hides(records.keys, arrivals) | erasures.hides(named, arrivals)
+    keys = Text.of((letter.key or b"").decode(errors="replace") for letter in letters)
+    hidden = erasures.hides(normalized_ids(keys, namespace.ids), arrivals)
+    for sql in {
+        "subscriber_id",
+        *filter(None, (source.set.get("subscriber_id") for source in namespace.sources.all())),
+    }:
+        expression = Expression(sql)
+        wanted = {column: column for column in expression.columns}
+        scanned, rows, _ = ChangeReader(read_json).rows(records.values, wanted, records.offsets)
+        named = as_spans(expression.evaluate(scanned.columns, np.ones(len(rows), bool))[0])
+        hidden[rows[erasures.hides(normalized_ids(named, namespace.ids), arrivals[rows])]] = True
+    return hidden
 
 
 def _batches(keys: Text, values: Text, headers: dict[str, Column], limit: int) -> Iterator[Batch]:

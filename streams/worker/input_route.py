@@ -31,7 +31,10 @@ class InputRoute:
     def writes(self, accepted: AcceptedEvents) -> dict[Partition, Iterable[Batch]]:
         """Counts the events for the clock, and gives each shard's share."""
         events, rows, offsets, loads = accepted
+        events = events.in_load(loads)
         counted = rows[IS_ACTIVITY[events.records["kind"][rows]]]
+        if events.versions is not None:
+            counted = counted[~events.versions["void"][counted]]
         self.delivered.add(
             events.records if len(counted) == len(events) else events.records.take(counted), loads[counted]
         )

@@ -10,11 +10,12 @@ import polars as pl
 from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.changes import ENVELOPE, ChangedRows, ChangeReader
 from ebbwatch.streams.codecs.connect import json_paths, read_json
 from ebbwatch.streams.codecs.json_records import MAX_NAME_BYTES
 from ebbwatch.streams.inputs.forms.lines import lines_of
 from ebbwatch.streams.inputs.forms.stored import Stored, Window, windows
-from ebbwatch.streams.inputs.forms.table import SAMPLE_ROWS, Block, Table
+from ebbwatch.streams.inputs.forms.table import IMAGE, SAMPLE_ROWS, Block, Cells, Table
 
 SAMPLE_RECORDS = 1000
 _ARRAY = re.compile(rb"\s*+(?:(?://|#|```).*+\s*+)*+\[\s*(?:\{|\]\s*$)")
@@ -41,9 +42,16 @@ class JsonTable(Table):
         parents = {path.rpartition(".")[0] for path in paths}
         self.headers = [key for key in paths if key not in parents and key.isprintable() and _is_short(key)]
         self._first = first.take(slice(SAMPLE_ROWS))
+        self.has_changes = "op" in paths and not parents.isdisjoint(("before", "after"))
+        if self.has_changes:
+            self.headers = _of_changed_rows(self.headers)
 
     def sampled(self, header: str) -> list[str]:
-        return [*filter(None, read_json(self._first, {"": header}).columns[""].to_list())]
+        return [
+            *filter(
+                None, self._rows(self._first, {"": header}, np.arange(len(self._first))).scanned.columns[""].to_list()
+            )
+        ]
 
     def holds_numbers(self, header: str) -> bool:
         """Unless the first records give it as strings alone."""
@@ -58,15 +66,27 @@ class JsonTable(Table):
     def found(self, wanted: Collection[str]) -> list[str]:
         known = {header.casefold() for header in self.headers}
         later = [key for key in wanted if key.casefold() not in known and _is_short(key)]
-        return [*self.headers, *(key for key in later if any(map(len, self.survey([key]))))]
+        if self.has_changes:  # `after.status` is the header `status`
+            later = [key for key in later if key.removeprefix("after.").casefold() not in known]
+        found = [key for key in later if any(map(len, self.survey([key])))]
+        return [*self.headers, *found, *[IMAGE] * self.has_changes]
+
+    def _rows(self, records: Text, keys: Mapping[str, str], lines: np.ndarray) -> ChangedRows:
+        if self.has_changes:
+            return ChangeReader(read_json).rows(records, keys, lines)
+        return ChangedRows(read_json(records, keys), np.arange(len(records)), None)
 
     def _records(self) -> Records:
         raise NotImplementedError
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
         for window, records, lines in self._records():
-            cells, causes = read_json(records, columns)
-            yield Block(dict(cells), lines, causes, partial(_originals, records), window.position)
+            keys = {name: key for name, key in columns.items() if key != IMAGE}
+            (texts, causes), rows, images = self._rows(records, keys, lines)
+            cells: Cells = dict(texts)
+            if IMAGE in columns and images is not None:
+                cells[IMAGE] = images
+            yield Block(cells, lines[rows], causes, partial(_originals, records.take(rows)), window.position)
 
 
 class JsonLines(JsonTable):
@@ -90,6 +110,13 @@ class JsonItems(JsonTable):
             if window.last and (arrays or window.used < window.size):
                 raise InputError(f"{self.place(line)}: the JSON is cut short, or a bracket or quote is missing.")
             yield window, Text(window.data, starts[:count], ends[:count]), lines[:count]
+
+
+def _of_changed_rows(keys: list[str]) -> list[str]:
+    """The columns of the database's table, and the fields that a change adds."""
+    columns = [key.partition(".")[2] for key in keys if key.startswith(("before.", "after."))]
+    headers = [f"after.{column}" if column.partition(".")[0] in ENVELOPE else column for column in columns]
+    return list(dict.fromkeys([*headers, *["event_id"] * ("id" in headers), "revision", "void"]))
 
 
 def _is_short(key: str) -> bool:

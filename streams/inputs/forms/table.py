@@ -19,6 +19,8 @@ HeaderScore = Callable[[list[str]], int]
 MONEY_FIELDS = ("price", "amount", "recharge_amount")
 NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "units", "duration", "bytes", "calls", "sms", "data", "recharges")
 SAMPLE_ROWS = 100
+IMAGE = "(image)"
+"""A table of change records has this column beside its headers: the `Image` that each row is."""
 
 
 class Fault(IntEnum):
@@ -60,6 +62,7 @@ class Table:
     sample: list[list[str]]  # the first rows
     open_ended = False  # whether later rows may have columns that the first lack
     decimal_point = True  # whether 1.234 is a fraction here, unless other numbers say otherwise
+    has_changes = False  # whether it has the column `IMAGE`
     is_text = False  # whether it may be a CSV file of ours, whose cells are guarded against spreadsheets
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
@@ -100,6 +103,7 @@ class TableView(Table):
     def __init__(self, table: Table, more: list[str]) -> None:
         self._table, self.name, self.size, self.headers = table, table.name, table.size, [*table.headers, *more]
         self.open_ended, self.decimal_point, self.is_text = table.open_ended, table.decimal_point, table.is_text
+        self.has_changes = table.has_changes
 
     def found(self, wanted: Collection[str]) -> list[str]:
         return list(dict.fromkeys([*self.headers, *self._table.found(set(wanted) - set(self.headers))]))

@@ -101,7 +101,7 @@ def test_no_value_takes_its_neighbours_place(value, cause):
 
 def test_fields_can_go_by_other_names():
     value = b'{"subscriber_id":"no","a_rather_long_customer_number":"yes","a_rather_long_customer_numbeR":"no"}'
-    columns, _ = scan(Text.of([value]), Service.VOD, {"subscriber_id": "a_rather_long_customer_number"})
+    columns, _ = scan_keys(Text.of([value]), {"subscriber_id": "a_rather_long_customer_number"})
     assert columns["subscriber_id"].to_list() == ["yes"]
 
 

@@ -19,7 +19,7 @@ def test_every_codec_and_framing_is_read_and_bad_records_are_dead_lettered_byte_
     for codec in ("none", "gzip", "snappy", "lz4", "zstd"):
         live.send(
             "rentals",
-            [rental(codec, event_id=n) for n in range(50)],
+            [rental(f"by {codec}", event_id=n) for n in range(50)],
             live.producer(**{"compression.type": codec}),
         )
     bad = [None, b"", b"\xff\xfe", b'{"subscriber_id":"x","time":"2024-03-01","price":NaN}', b"[" * 50_000]
@@ -35,7 +35,7 @@ def test_every_codec_and_framing_is_read_and_bad_records_are_dead_lettered_byte_
 
     results = live.export()
     counts = dict(results.profiles.select("subscriber_id", "frequency").rows())
-    assert counts == dict.fromkeys(("none", "gzip", "snappy", "lz4", "zstd"), "50") | {
+    assert counts == {f"by {codec}": "50" for codec in ("none", "gzip", "snappy", "lz4", "zstd")} | {
         "pretty": "1",
         "registry": "1",
     }
