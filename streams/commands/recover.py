@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from ebbwatch.models.errors import EbbwatchError
+from ebbwatch.models.errors import DamagedState, EbbwatchError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.admin import MOST_BATCH_BYTES, ends_of, starts_of
@@ -93,7 +93,7 @@ async def _damaged_topics(namespace: Namespace, lost: list[str]) -> list[str]:
         for routed, start in (await starts_of(client, namespace.routed_partitions(service))).items():
             try:
                 journal = await read_journal(namespace, service, routed.number)
-            except TopicLost:
+            except (TopicLost, DamagedState):
                 damaged.add(topics.changelog(service))
             else:
                 if journal and journal.checkpoint.offset < start:

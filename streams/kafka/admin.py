@@ -5,7 +5,12 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aiokafka import errors
-from aiokafka.protocol.admin import CreateTopicsRequest, DeleteRecordsRequest, DescribeConfigsRequest
+from aiokafka.protocol.admin import (
+    CreatePartitionsRequest,
+    CreateTopicsRequest,
+    DeleteRecordsRequest,
+    DescribeConfigsRequest,
+)
 from aiokafka.protocol.offset import OffsetRequest
 
 from ebbwatch.streams.kafka.client import Client, Partition
@@ -103,6 +108,19 @@ async def configure(client: Client, topic: str, name: str, value: object) -> Non
     async def attempt() -> None:
         ((code, message, *_),) = (await client.send_to_any(SetTopicConfigRequest(topic, name, str(value)))).resources
         check(code, topic if code == errors.TopicAuthorizationFailedError.errno else message, "AlterConfigs")
+
+    await client.retrying(attempt)
+
+
+async def add_partitions(client: Client, topic: str, total: int) -> None:
+    """Returns once the brokers know of them."""
+
+    async def attempt() -> None:
+        if len((await client.partitions_of([topic]))[topic]) < total:
+            answer = await client.send_to_any(CreatePartitionsRequest([(topic, (total, None))], _TIMEOUT_MS, False))
+            if (code := answer.topic_errors[0][1]) != errors.InvalidPartitionsError.errno:  # it has them already
+                check(code, topic, "Alter")
+            raise errors.LeaderNotAvailableError(f"new partitions of {topic}")
 
     await client.retrying(attempt)
 

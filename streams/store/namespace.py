@@ -150,9 +150,7 @@ class Namespace:
             await self._propose(folders.RULES, FixedRules(settings.rules, shards))
         self.require_rules(settings, [*Rules.model_fields, "partitions"])
         self.register.require_whole(self.topics.sharded())
-        for topic, found in (await provide_topics(self.client, self.topics.sharded(), self.shards)).items():
-            if len(found) < self.shards:
-                raise EbbwatchError(f"the topic {topic} has {len(found)} partitions, and needs {self.shards}")
+        await provide_topics(self.client, self.topics.sharded(), self.shards)
         await self.register.add(self.topic_specs())
 
     def require_rules(self, settings: Settings, names: Iterable[str]) -> None:

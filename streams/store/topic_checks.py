@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterator, Mapping
 
 from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.streams.kafka.admin import Setting, configure, ensure_topics, settings_of, would_accept
+from ebbwatch.streams.kafka.admin import Setting, add_partitions, configure, ensure_topics, settings_of, would_accept
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.errors import BrokerError, NotAllowed
 from ebbwatch.streams.store.topics import TopicSpec
@@ -21,7 +21,20 @@ async def provide_topics(client: Client, specs: Mapping[str, TopicSpec], partiti
         names = {name for topic in ours for name in (*specs[topic].required, *specs[topic].preferred)}
         for topic, settings in (await settings_of(client, ours, sorted(names))).items():
             await _mend(client, topic, specs[topic], settings)
+    for topic, found in existing.items():
+        if specs[topic].is_sharded and len(found) < partitions:
+            await _widen(client, topic, partitions)
     return await client.partitions_of(specs)
+
+
+async def _widen(client: Client, topic: str, partitions: int) -> None:
+    try:
+        await add_partitions(client, topic, partitions)
+    except (BrokerError, NotAllowed) as refusal:
+        raise EbbwatchError(
+            f"the topic {topic} needs {partitions} partitions. Add them with kafka-topics.sh, since Ebbwatch cannot: "
+            f"{refusal}"
+        ) from None
 
 
 async def _create(client: Client, topic: str, spec: TopicSpec, partitions: int) -> None:

@@ -23,16 +23,16 @@ class Requirement(NamedTuple):
 class TopicSpec(NamedTuple):
     required: dict[str, Requirement]  # without these, records would be lost
     preferred: dict[str, object]  # set unless the topic has a value of its own, or the cluster refuses it
+    is_sharded: bool = False  # it needs a partition for each shard
 
     def preferring(self, settings: dict[str, object]) -> "TopicSpec":
-        return TopicSpec(self.required, self.preferred | settings)
+        return self._replace(preferred=self.preferred | settings)
 
 
 Specs = dict[str, TopicSpec]
 
 _UNLIMITED = Requirement(-1, lambda value: int(value) < 0)
 _KEPT = {"retention.ms": _UNLIMITED, "retention.bytes": _UNLIMITED}
-_TRIMMED_BY_US: dict[str, object] = {"segment.bytes": 64 << 20, "segment.ms": _DAY_MS // 24}
 
 # Ending compaction could delete records by their age, so on a public topic that is left to a person.
 _PUBLIC = TopicSpec(
@@ -42,7 +42,10 @@ _PUBLIC = TopicSpec(
 # The broker stamps input with its arrival, so that a replay judges future dates as the first run did.
 _INPUT = _PUBLIC.preferring({"message.timestamp.type": "LogAppendTime"})
 _LOG = TopicSpec(_KEPT | {"cleanup.policy": Requirement("delete", "delete".__eq__)}, {})
-_CHANGELOG = TopicSpec(_KEPT | {"cleanup.policy": Requirement("delete", lambda value: "delete" in value)}, {})
+_ROUTED = TopicSpec(_LOG.required, {"segment.bytes": 64 << 20, "segment.ms": _DAY_MS // 24}, is_sharded=True)
+_CHANGELOG = _ROUTED._replace(
+    required=_KEPT | {"cleanup.policy": Requirement("delete", lambda value: "delete" in value)}
+)
 _TABLE = TopicSpec(
     {
         "cleanup.policy": Requirement("compact", "compact".__eq__),
@@ -97,6 +100,6 @@ class Topics:
 
     def sharded(self) -> Specs:
         return {
-            **dict.fromkeys(map(self.routed, Service), _LOG.preferring(_TRIMMED_BY_US)),
-            **dict.fromkeys(map(self.changelog, Service), _CHANGELOG.preferring(_TRIMMED_BY_US)),
+            **dict.fromkeys(map(self.routed, Service), _ROUTED),
+            **dict.fromkeys(map(self.changelog, Service), _CHANGELOG),
         }

@@ -46,6 +46,7 @@ _APIS = {
     26: ("end_transaction", 0),
     28: ("commit_offsets", 0),
     32: ("describe_configs", 2),
+    37: ("create_partitions", 1),
     44: ("alter_configs", 0),
 }
 _DEFAULTS = {
@@ -331,6 +332,11 @@ class MemoryKafka:
             return name, error, None
 
         return 0, [created(*topic) for topic in request.create_topic_requests]
+
+    def _create_partitions(self, request, code):
+        for topic, (total, _) in () if code else request.topic_partitions:
+            self.topics[topic].logs += [_Log() for _ in range(total - len(self.topics[topic].logs))]
+        return 0, [(topic, code, None) for topic, _ in request.topic_partitions]
 
     def _describe_configs(self, request, code):
         def described(kind, topic, names):

@@ -109,7 +109,7 @@ def test_an_input_topic_that_is_made_again_is_read_from_its_start(live):
 
 @pytest.mark.parametrize(("name", "options"), [("vod-changelog", []), ("vod-routed", ["--from-state"])])
 def test_shards_that_have_lost_state_are_rebuilt_by_a_replay(live, name, options):
-    live.kafka.create_topic(live.topic(name), partitions=2)
+    make_again(live, name)
     assert "ebbwatch replay --into NEW" in stop_and_recover(live, name)
     assert "ebbwatch replay --into NEW" in live.worker().failure()
     assert "was lost" in live.status("vod")["waiting_for"]

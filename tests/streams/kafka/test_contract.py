@@ -144,6 +144,12 @@ async def test_a_setting_changes_alone_and_a_compacted_topic_refuses_a_trim(it):
 
 
 @on_both_brokers
+async def test_new_partitions_can_be_written_at_once(it):
+    await admin.add_partitions(it.client, it.topic, 3)
+    assert await write(it.client, {(third := Partition(it.topic, 2)): batch("a")}) == {third: 0}
+
+
+@on_both_brokers
 async def test_a_topic_that_is_deleted_or_made_again_is_never_read_on(it):
     async def is_gone():
         return not await it.client.existing([it.topic])

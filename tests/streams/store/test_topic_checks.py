@@ -15,7 +15,7 @@ def make(live, name, partitions=1, **config):
 
 def test_our_own_topics_are_made_to_keep_their_records(memory_live):
     control = make(memory_live, "control", max_message_bytes=5000)
-    logs = [make(memory_live, name, 4, retention_bytes=9) for name in ("vod-changelog", "vod-routed", "trigger-ledger")]
+    logs = [make(memory_live, name, 1, retention_bytes=9) for name in ("vod-changelog", "vod-routed", "trigger-ledger")]
     memory_live.worker().ready()
     assert (control["cleanup.policy"], control["max.message.bytes"]) == ("compact", "1048588")
     assert [(log["retention.ms"], log["retention.bytes"]) for log in logs] == [("-1", "-1")] * 3
@@ -40,7 +40,8 @@ def test_what_cannot_be_mended_is_refused_by_name(memory_live):
         memory_live.command("load", "--as-of", "2024-01-31")
     alerts["cleanup.policy"] = "delete"
     make(memory_live, "vod-routed", partitions=2)
-    assert "vod-routed has 2 partitions, and needs 4" in memory_live.worker().failure()
+    memory_live.kafka.fail("create_partitions", DENIED)
+    assert "vod-routed needs 4 partitions" in memory_live.worker().failure()
 
 
 def test_partitions_beyond_those_in_use_get_no_second_leader_or_shard(memory_live):
