@@ -69,9 +69,7 @@ class Engine:
         merged, zone = settings_from(self._keywords | _NO_INPUTS | given), self._engine.shard.rules.timezone
         with scratch_file() as rejected:
             with open_inputs(merged, zone, rejected, now=start_of(LAST_DAY, zone)) as readers:
-                batches = (
-                    [chunk.events for chunk in readers[self._service].chunks()] if self._service in readers else []
-                )
+                batches = list(readers.events(self._service))
             for batch in batches:
                 self._engine.add(batch, today=0)
             self._engine.rescore()

@@ -15,7 +15,7 @@ from ebbwatch.models.printable import printable
 from ebbwatch.streams.inputs import Chunk, Reader, open_inputs
 from ebbwatch.streams.inputs.forms.opening import open_table, stored_at
 from ebbwatch.streams.inputs.headers import words_in
-from ebbwatch.streams.inputs.layout import PARTS, Layout
+from ebbwatch.streams.inputs.layout import ACCOUNTS, PARTS, Layout
 from ebbwatch.streams.inputs.names import Names
 from ebbwatch.streams.inputs.paths import files_in, identity
 from ebbwatch.streams.inputs.questions.question import Answer, Question
@@ -26,10 +26,12 @@ from ebbwatch.streams.settings.inputs import InputOptions
 
 EVENTS_SHOWN = 3
 MOST_QUESTIONS = 12
+_OPTIONS: dict[str, str] = {**{str(service): name for service, name in INPUT_NAMES.items()}, ACCOUNTS: ACCOUNTS}
 _OF_USAGE = re.compile(
     r"\b(?:msisdn|imsi|kind|call\w*|sms|duration|billsec|minutes|bytes|volume|direction|recharges?|top ?ups?|cdrs?"
     r"|usage|answered|voice|moc)\b"
 )
+_OF_ACCOUNTS = re.compile(r"\b(?:accounts|previous id|terminated|activated)\b")
 _OF_RENTALS = re.compile(r"\b(?:genres?|rentals?|movie|film|content|title|sku|invoice|order|price)\b")
 
 
@@ -42,7 +44,9 @@ class Sample:
     failure: InputError | None = None
 
     def add(self, chunk: Chunk) -> None:
-        counts = np.bincount(2 * chunk.events.records["kind"].astype(np.int64) + chunk.counted())
+        counts = np.bincount(
+            2 * chunk.events.records["kind"].astype(np.int64) + (True if chunk.accounts else chunk.counted())
+        )
         self.kinds.update(
             {(Kind(code // 2), bool(code % 2)): int(counts[code]) for code in np.flatnonzero(counts).tolist()}
         )
@@ -53,16 +57,16 @@ class Sample:
 
 
 def inspect_file(
-    path: Path, service: Service | None, options: InputOptions, timezone: str, topic: str | None = None
+    path: Path, service: str | None, options: InputOptions, timezone: str, topic: str | None = None
 ) -> str:
     """The report. With `topic`, the file holds a sample of that topic's records."""
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
         stored = path if path.is_dir() else stored_at(path, Path(scratch)).path  # a pipe can be read only once
         own = [source for source in options.source if identity(path) in map(identity, source.files)]
-        inputs: dict[str, object] = {"rentals": [], "usage": [], "source": own[:1]}
+        inputs: dict[str, object] = {"rentals": [], "usage": [], "accounts": [], "source": own[:1]}
         if not own:
             name = topic or path.name
-            inputs[INPUT_NAMES[service or _likely_service(name, stored, options, Path(scratch))]] = [stored]
+            inputs[_OPTIONS[service or _likely_service(name, stored, options, Path(scratch))]] = [stored]
         sample, options, questions = _answered(options.model_copy(update=inputs), timezone)
         lines = [line.replace(str(stored), topic or str(path)) for line in _report(sample, questions)]
     report = "\n".join(map(printable, lines))
@@ -73,13 +77,15 @@ def inspect_file(
     return f"{report}\n\nTo start from, in ebbwatch.toml:\n\n{block}"
 
 
-def _likely_service(name: str, path: Path, options: InputOptions, scratch: Path) -> Service:
+def _likely_service(name: str, path: Path, options: InputOptions, scratch: Path) -> str:
     if options.recharges:
         return Service.PREPAID
     first = max(files_in([path])[:5], key=lambda file: isinstance(file, Path) and file.stat().st_size)
     table = open_table(first, options, Names(options, []).score, scratch)
     cells = (cell for header in table.headers[:40] for cell in table.sampled(header)[:1])
     words = " ".join(word for text in (name, *table.headers, *cells) for word in words_in(text))
+    if _OF_ACCOUNTS.search(words):
+        return ACCOUNTS
     return Service.PREPAID if len(_OF_USAGE.findall(words)) > len(_OF_RENTALS.findall(words)) else Service.VOD
 
 
@@ -107,7 +113,7 @@ def with_answer(options: InputOptions, answer: Answer) -> InputOptions:
 
 def _sampled(options: InputOptions, timezone: str) -> Sample:
     with open_inputs(options, timezone) as readers:
-        [reader] = readers.values()
+        reader = readers.accounts or next(iter(readers.values()))
         sample = Sample(reader)
         try:
             for chunk in reader.sample():
@@ -121,7 +127,7 @@ def _sampled(options: InputOptions, timezone: str) -> Sample:
 
 def _report(sample: Sample, questions: list[Question]) -> Iterator[str]:
     reader, service = sample.reader, sample.reader.layouts[0].service
-    yield f"Read as {INPUT_NAMES[service]} ({service}); --service chooses."
+    yield f"Read as {_OPTIONS[service]} ({service}); --service chooses."
     if questions:
         yield from ["", "Open questions. Below, each has its first answer: check that it is right."]
         yield from (f"  {question}" for question in questions)

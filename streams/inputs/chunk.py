@@ -6,8 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
+from ebbwatch.models.events.accounts import CheckedAccounts
 from ebbwatch.models.events.batch import Events
-from ebbwatch.models.events.kinds import IS_PURCHASE, Service
+from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.table import Cells, text_in
 
@@ -16,7 +17,7 @@ from ebbwatch.streams.inputs.forms.table import Cells, text_in
 class Chunk:
     """The events of some successive rows of one file. Those that a `Reader` yields are all good."""
 
-    service: Service
+    service: str
     events: Events
     causes: np.ndarray  # of each event; 0 where it is good
     cells: Cells  # in plain spelling, a row for each event
@@ -27,6 +28,7 @@ class Chunk:
     rejects: pl.DataFrame | None = None  # file, line, cause, row
     null_ids: int = 0  # rejected rows that say themselves that they have no subscriber
     currencies: Sequence[tuple[str, str]] = ()  # the signs in the file so far, each with its field
+    accounts: CheckedAccounts | None = None  # in a chunk of account records
 
     def text(self, field: str) -> Text | None:
         cells = self.cells.get(field)
@@ -39,13 +41,13 @@ class Chunk:
     def counted(self) -> np.ndarray:
         """Which events are good, and count as usage or as a purchase."""
         records = self.events.records
-        return (self.causes == 0) & (records["used"] | IS_PURCHASE.take(records["kind"], mode="clip"))
+        counted = (self.causes == 0) & (records["used"] | IS_PURCHASE[records["kind"]])
+        return counted if (versions := self.events.versions) is None else counted & ~versions["void"]
 
     def good(self) -> "Chunk":
         if not self.causes.any():
             return self
         rows = np.flatnonzero(self.causes == 0)
         cells = {field: column.take(rows) for field, column in self.cells.items()}
-        return replace(
-            self, events=self.events.take(rows), causes=self.causes[rows], cells=cells, lines=self.lines[rows]
-        )
+        events = self.events if self.accounts else self.events.take(rows)
+        return replace(self, events=events, causes=self.causes[rows], cells=cells, lines=self.lines[rows])

@@ -4,19 +4,20 @@ import re
 from collections.abc import Callable, Collection
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.kinds import ACCOUNT_FIELDS, FIELDS, Service
 from ebbwatch.streams.inputs.forms.table import Table, unnumbered
 from ebbwatch.streams.inputs.guesses import no_column_for
 from ebbwatch.streams.inputs.headers import RARER, TOTALS, plain, stem
-from ebbwatch.streams.inputs.layout import CARRIED
+from ebbwatch.streams.inputs.layout import ACCOUNTS, CARRIED
 from ebbwatch.streams.inputs.names import Names
 from ebbwatch.streams.inputs.questions.question import Question, answer
 from ebbwatch.streams.inputs.spelling.cells import listed, shown
 from ebbwatch.streams.inputs.spelling.days import month_of
 
-FIELDS_IN_FILES = {
+FIELDS_IN_FILES: dict[str, tuple[str, ...]] = {
     Service.VOD: (*FIELDS[Service.VOD], *CARRIED, "month"),
     Service.PREPAID: (*FIELDS[Service.PREPAID], *TOTALS, "month", "year"),
+    ACCOUNTS: ACCOUNT_FIELDS,
 }
 _CLOCK_ONLY = re.compile(r"\d\d?:\d\d[\d:.]*\s*(?:[AaPp][Mm]|Z|[-+][\d:]+)?")
 _CLOCK_AS_NUMBER = re.compile(r"\d{1,6}(?:\.\d+)?|\d\d?\.\d\d\.\d\d")

@@ -9,14 +9,14 @@ import numpy as np
 from ebbwatch.models.calendar import date_of, day_at
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.deferred import Coded, coded
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.ahead import ahead
 from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Block, Cells, text_in
 from ebbwatch.streams.inputs.headers import words_in
-from ebbwatch.streams.inputs.layout import CARRIED, Layout
+from ebbwatch.streams.inputs.layout import ACCOUNTS, CARRIED, Layout
 from ebbwatch.streams.inputs.names import Names
 from ebbwatch.streams.inputs.rejects import rejects_of
 from ebbwatch.streams.inputs.spelling.cells import text_of
@@ -26,7 +26,7 @@ from ebbwatch.streams.inputs.spelling.records import Spelling
 from ebbwatch.streams.inputs.spelling.times import Times
 from ebbwatch.streams.settings.inputs import InputOptions
 
-_ID_FIELDS = ("subscriber_id", "event_id")
+_ID_FIELDS = ("subscriber_id", "event_id", "previous_id")
 _WITHOUT_ZONE = r"(?i)([ T]\d\d?:\d\d(?::\d\d)?(?:\.\d+)?(?: ?[ap]m)?)$"
 _RECHARGE = Text.of(["recharge"])
 _PRICE_DECIMALS = 9
@@ -57,7 +57,13 @@ class EventFile:
         self._numbers = Numbers(options.decimal, table, {f: columns[f] for f in NUMBER_FIELDS if f in columns})
         kinds = context.names.kind_words
         self._spelling = Spelling(
-            layout.service, context.timezone, kinds, self._numbers, self._times, options.ids, context.catalogue
+            Service.VOD if layout.service == ACCOUNTS else Service(layout.service),
+            context.timezone,
+            kinds,
+            self._numbers,
+            self._times,
+            options.ids,
+            context.catalogue,
         )
         self.unneeded = tuple(field for field in CARRIED if not (field == "content_id" and context.catalogue))
         """The fields that only `load` and derived ids need."""

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.amounts import amount_columns, price_columns, quantity_columns
 from ebbwatch.streams.inputs.columns import FIELDS_IN_FILES, Finder, headers_like
 from ebbwatch.streams.inputs.forms.opening import STANDARD_INPUT, EmptyFile, open_table
 from ebbwatch.streams.inputs.forms.partitions import with_partitions
 from ebbwatch.streams.inputs.forms.table import Table
-from ebbwatch.streams.inputs.layout import CARRIED, Layout
+from ebbwatch.streams.inputs.headers import TOTALS
+from ebbwatch.streams.inputs.layout import ACCOUNTS, Layout
 from ebbwatch.streams.inputs.mapped_table import MappedTable
-from ebbwatch.streams.inputs.mapping import SOURCE_FIELDS, SourceMapping
+from ebbwatch.streams.inputs.mapping import ATTRIBUTE, SOURCE_FIELDS, SourceMapping
 from ebbwatch.streams.inputs.names import Names
 from ebbwatch.streams.inputs.paths import files_in, identity
 from ebbwatch.streams.inputs.spelling.cells import listed
@@ -28,7 +29,7 @@ class SourceFile:
     """One file, and how its source reads it."""
 
     path: Input
-    service: Service
+    service: str
     options: InputOptions  # with those of its source in place
     mapping: SourceMapping | None  # of its source
     recharges: bool = False
@@ -39,10 +40,10 @@ class FileSources:
 
     def __init__(self, options: InputOptions, timezone: str, scratch: Path) -> None:
         self._options, self._timezone = options, timezone
-        self._given = {service: list(_given_mappings(options, service)) for service in Service}
+        self._given = {service: list(_given_mappings(options, service)) for service in FIELDS_IN_FILES}
         files = _files_of(options)
         if len({file.service for file in files if file.path == STANDARD_INPUT}) > 1:
-            raise InputError("standard input can hold rentals or usage, not both.")
+            raise InputError("standard input can hold rentals, usage or accounts, but only one of them.")
         mappings = {*(file.mapping for file in files), *(each for group in self._given.values() for each in group)}
         self.names = Names(options, [name for each in filter(None, mappings) for name in _columns_of(each)])
         self.tables = list(self._opened(files, scratch))
@@ -54,7 +55,7 @@ class FileSources:
             try:
                 table = open_table(file.path, file.options, self.names.score, scratch)
             except EmptyFile:
-                of_service = [other.path for other in files if other.service is file.service]
+                of_service = [other.path for other in files if other.service == file.service]
                 if file.path in self._options.inputs or (file.service not in opened and file.path == of_service[-1]):
                     raise
             else:
@@ -85,9 +86,9 @@ class FileSources:
         """An option that fits no file is a slip, even where the files could be read without it."""
         tables = [table for _, table in self.tables]
         services = dict.fromkeys(file.service for file, _ in self.tables)
-        for service in (*services, *Service) if tables else ():
+        for service in (*services, *FIELDS_IN_FILES) if tables else ():
             for mapping in (each for each in self._given[service] if each.label not in used):
-                mapping.resolve(next((table.headers for file, table in self.tables if file.service is service), []))
+                mapping.resolve(next((table.headers for file, table in self.tables if file.service == service), []))
                 raise InputError(f"{mapping.label}: that is a field of {service}, and no such file is given.")
         fields = {field for service in services for field in FIELDS_IN_FILES[service]}
         named = [(f"--column {field}={h}", h) for field in fields for h in self.names.given.get(field, []) if h]
@@ -104,6 +105,9 @@ class FileSources:
         columns = {"subscriber_id": finder.required("subscriber_id")}
         path = file.path if isinstance(file.path, Path) else None
         layout = Layout(table, path, file.service, columns, frozenset(finder.given), ignored)
+        if file.service == ACCOUNTS:
+            columns |= finder.time()
+            return _with_attributes(_completed(layout, finder))
         if file.service is Service.VOD:
             columns |= finder.time() | price_columns(finder)
             return _completed(layout, finder, "price")
@@ -120,10 +124,17 @@ class FileSources:
 
 def _completed(layout: Layout, finder: Finder, *done: str) -> Layout:
     """With the columns of the service's other fields."""
-    for field in (*FIELDS[layout.service], *(CARRIED if layout.service is Service.VOD else ())):
-        if field not in (*layout.columns, *done):
+    for field in FIELDS_IN_FILES[layout.service]:
+        if field not in (*layout.columns, *done, *TOTALS, "month", "year"):
             layout.columns.update(finder.optional(field))
     return layout
+
+
+def _with_attributes(layout: Layout) -> Layout:
+    """They are those that the source sets, or else all the columns that are left."""
+    attributes = {field: header for field, header in layout.table.fields.items() if field.startswith(ATTRIBUTE)}
+    others = {ATTRIBUTE + header.removeprefix(ATTRIBUTE): header for header in layout.unread}
+    return replace(layout, columns=layout.columns | (attributes or others))
 
 
 def _files_of(options: InputOptions) -> list[SourceFile]:
@@ -131,31 +142,37 @@ def _files_of(options: InputOptions) -> list[SourceFile]:
     files = []
     for source in options.source:
         if source.files:
-            service = Service(source.service)
+            service = ACCOUNTS if source.service == ACCOUNTS else Service(source.service)
             own = {name: getattr(source, name) for name in source.model_fields_set & FileOptions.model_fields.keys()}
             its_options = options.model_copy(update=own | {"ignore": [*options.ignore, *source.ignore]})
             mapping = _mapping(service, source.where, source.set, f"source {source.name}")
             files += [SourceFile(path, service, its_options, mapping) for path in files_in([*source.files])]
-    for service, paths in ((Service.VOD, options.rentals), (Service.PREPAID, [*options.usage, *options.recharges])):
-        in_sources = {identity(file.path) for file in files if file.service is service}
+    usage = [*options.usage, *options.recharges]
+    for service, paths in {Service.VOD: options.rentals, Service.PREPAID: usage, ACCOUNTS: options.accounts}.items():
+        in_sources = {identity(file.path) for file in files if file.service == service}
         files += [
             SourceFile(path, service, options, None) for path in files_in(paths) if identity(path) not in in_sources
         ]
     top_ups = {*map(identity, files_in(options.recharges))}
-    files.sort(key=lambda file: file.service is not Service.VOD)
+    files.sort(key=lambda file: list(FIELDS_IN_FILES).index(file.service))
     return [replace(file, recharges=bool(top_ups) and identity(file.path) in top_ups) for file in files]
 
 
-def _given_mappings(options: InputOptions, service: Service) -> Iterator[SourceMapping]:
-    for where in options.where:
+def _given_mappings(options: InputOptions, service: str) -> Iterator[SourceMapping]:
+    """A `--where` is for the events, if there are any: a `status` means something else in a file of accounts."""
+    has_events = len(options.inputs) > len(options.accounts)
+    for where in [] if service == ACCOUNTS and has_events else options.where:
         yield _mapping(service, where, {}, f"--where {where}")
     for pair in options.set:
         field, sql = (part.strip() for part in pair.split("=", 1))
-        if field in FIELDS_IN_FILES[service] or not any(field in fields for fields in FIELDS_IN_FILES.values()):
+        owners = (
+            [ACCOUNTS] if field.startswith(ATTRIBUTE) else [s for s, its in FIELDS_IN_FILES.items() if field in its]
+        )
+        if service in owners or not owners:
             yield _mapping(service, None, {field: sql}, f"--set {field}={sql}")
 
 
-def _mapping(service: Service, where: str | None, sets: dict[str, str], label: str) -> SourceMapping:
+def _mapping(service: str, where: str | None, sets: dict[str, str], label: str) -> SourceMapping:
     more = [field for field in FIELDS_IN_FILES[service] if field not in SOURCE_FIELDS[service]]
     return SourceMapping(service, where, sets, label, more)
 

@@ -30,6 +30,9 @@ _WORDS = {
     "event_id": "rentalid cdrid recordid transactionid txnid",
     "revision": "",
     "void": "",
+    "service": "",
+    "status": "accountstatus subscriberstatus linestatus",
+    "previous_id": "oldid previousmsisdn oldmsisdn previoussubscriberid",
     "price": "amount unitprice charge fee cost value revenue paid amountpaid pricepaid rentalprice",
     "genres": "genre",
     "content_id": "content movieid filmid titleid itemid assetid productid stockcode sku",
@@ -49,7 +52,7 @@ ALIASES = {field: frozenset(words.split()) for field, words in _WORDS.items()}
 
 RARER = {
     "subscriber_id": {"email", "emailaddress", "customeremail", "src", "caller", "callingparty", "servedmsisdn"},
-    "time": {"dt", "ds", "created", "createddate", "createdon", "paidat"}
+    "time": {"dt", "ds", "created", "createddate", "createdon", "paidat", "effectivedate", "validfrom", "updatedat"}
     | {act + suffix for act in ("recharge", "topup", "payment") for suffix in ("date", "time", "timestamp")},
 }
 """Headers that hold a field only where no usual one does."""

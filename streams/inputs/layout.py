@@ -4,10 +4,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.headers import plain, stem, words_in
 from ebbwatch.streams.inputs.mapped_table import MappedTable
 from ebbwatch.streams.inputs.spelling.cells import listed, shown
+
+ACCOUNTS = "accounts"
+"""Stands in for the service of a file of account records, which may be of either."""
 
 CARRIED = ("content_id", "platform")
 """Fields of a rental that the engine does not read, but `load` sends on."""
@@ -25,7 +27,7 @@ PARTS = {
 class Layout:
     table: MappedTable
     path: Path | None
-    service: Service
+    service: str  # a `Service`, or `ACCOUNTS`
     columns: dict[str, str]  # the header of each field, and of each of `PARTS`
     given: frozenset[str]  # the fields for which the user has named a column, or none
     ignored: frozenset[str]  # headers

@@ -9,15 +9,17 @@ from itertools import islice
 from pathlib import Path
 
 from ebbwatch.models.errors import InputError
+from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.inputs.accounts_file import AccountsFile
 from ebbwatch.streams.inputs.ahead import ahead
 from ebbwatch.streams.inputs.catalogue import Catalogue, read_catalogue
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.derived_ids import DerivedIds
 from ebbwatch.streams.inputs.event_file import Context, EventFile
 from ebbwatch.streams.inputs.file_sources import FileSources
-from ebbwatch.streams.inputs.layout import Layout
-from ebbwatch.streams.inputs.questions.kinds import OwnKinds, TopUps
+from ebbwatch.streams.inputs.layout import ACCOUNTS
+from ebbwatch.streams.inputs.questions.kinds import OwnKinds, OwnStatuses, TopUps
 from ebbwatch.streams.inputs.questions.lines import OrderTotals, SharedIds
 from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SplitPeople
 from ebbwatch.streams.inputs.questions.unread import UnreadColumns
@@ -31,7 +33,10 @@ _FILES_SAMPLED = 20
 
 
 class Reader:
-    """Can be read any number of times. The counts, the `watches` and `rejected.csv` take each row once."""
+    """Can be read any number of times. The counts, the `watches` and `rejected.csv` take each row once.
+
+    The watches ask in their order, once all the files have been read.
+    """
 
     def __init__(
         self, files: list[EventFile], watches: list[Watch], repeats: str | None, rejected: RejectedFile
@@ -78,7 +83,7 @@ class Reader:
 
     def records(self) -> Iterator[Records]:
         """The good rows for the input topic, every one with an id."""
-        return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.events))
+        return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.lines))
 
     def sample(self) -> Iterator[Chunk]:
         """The first chunk of each of the first files. It raises the questions that those rows give cause for."""
@@ -122,11 +127,24 @@ class Reader:
         self._watches = []
 
 
+class Readers(dict[Service, Reader]):
+    """One for each service that has files, and one for the files of account records."""
+
+    accounts: Reader | None = None
+
+    def events(self, service: Service) -> Iterator[Events]:
+        """All of a service's: its own, and then those of the accounts."""
+        yield from (chunk.events for chunk in self[service].chunks()) if service in self else ()
+        for chunk in self.accounts.chunks() if self.accounts else ():
+            assert chunk.accounts
+            yield chunk.accounts.of(service)[0]
+
+
 @contextmanager
 def open_inputs(
     options: InputOptions, timezone: str, rejected: Path | None = None, now: float | None = None
-) -> Iterator[dict[Service, Reader]]:
-    """A reader for each service that has files. All their headers are checked before this yields.
+) -> Iterator[Readers]:
+    """All the files' headers are checked before this yields.
 
     Rejects go to the file `rejected`. `now` stands in for the wall clock.
     """
@@ -136,22 +154,18 @@ def open_inputs(
         context = Context(sources.names, catalogue, timezone, time.time() if now is None else now)
         files = defaultdict(list)
         for source, layout in sources.layouts():
-            files[layout.service].append((TotalsFile if layout.monthly else EventFile)(layout, source.options, context))
-        every, sink = [file.layout for group in files.values() for file in group], RejectedFile(rejected)
-        yield {
-            service: Reader(group, _watches(service, every, options), options.files, sink)
-            for service, group in files.items()
-        }
+            kind = AccountsFile if layout.service == ACCOUNTS else TotalsFile if layout.monthly else EventFile
+            files[layout.service].append(kind(layout, source.options, context))
+        yield _readers(files, options, RejectedFile(rejected))
 
 
-def _watches(service: Service, layouts: list[Layout], options: InputOptions) -> list[Watch]:
-    """In the order in which they ask."""
-    return [
-        OwnKinds(),
-        UnreadColumns([layout.table for layout in layouts]),
-        TopUps([layout for layout in layouts if layout.service is service]),
-        OrderTotals(),
-        SharedIds(),
-        CurrencySigns(),
-        SplitPeople("ids" in options.model_fields_set),
-    ]
+def _readers(files: dict[str, list[EventFile]], options: InputOptions, rejected: RejectedFile) -> Readers:
+    readers, tables = Readers(), [file.layout.table for group in files.values() for file in group]
+    people = {service: SplitPeople("ids" in options.model_fields_set) for service in Service if service in files}
+    for service, split_people in people.items():
+        top_ups = TopUps([file.layout for file in files[service]])
+        watches = [OwnKinds(), UnreadColumns(tables), top_ups, OrderTotals(), SharedIds(), CurrencySigns()]
+        readers[service] = Reader(files[service], [*watches, split_people], options.files, rejected)
+    if ACCOUNTS in files:
+        readers.accounts = Reader(files[ACCOUNTS], [OwnStatuses(), *people.values()], "parts", rejected)
+    return readers

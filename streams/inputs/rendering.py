@@ -1,5 +1,6 @@
 """A chunk's events as the records of an input topic."""
 
+import json
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,9 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import read_times
 from ebbwatch.streams.codecs.json_lines import json_rows
 from ebbwatch.streams.inputs.chunk import Chunk
+from ebbwatch.streams.inputs.forms.table import text_in
 from ebbwatch.streams.inputs.layout import CARRIED
+from ebbwatch.streams.inputs.mapping import ATTRIBUTE
 from ebbwatch.streams.inputs.spelling.cells import text_of
 
 _KIND_NAMES = {int(kind): word for word, kind in KIND_WORDS.items() if word}
@@ -25,16 +28,52 @@ class Records(NamedTuple):
 
 def render(chunk: Chunk) -> Records:
     """JSON under the fields' own names. An optional field that no row of the chunk has is left out."""
-    derived = pl.Series(chunk.events.records["id"]).cast(pl.String)
-    given = _given(chunk, "event_id")
+    subscribers = text_in(chunk.cells, "subscriber_id")
     fields = {
-        "subscriber_id": chunk.events.subscribers.to_series(),
+        "subscriber_id": subscribers.to_series(),
         "time": _iso(_given(chunk, "time")),
-        "event_id": given.fill_null(derived),
-        **(_rental(chunk) if chunk.service is Service.VOD else _usage(chunk)),
+        **(_account(chunk) if chunk.accounts else _event(chunk)),
     }
     frame = pl.DataFrame({field: cells for field, cells in fields.items() if cells.null_count() < len(cells)})
-    return Records(chunk.events.subscribers, json_rows(frame), chunk)
+    values = _with_attributes(json_rows(frame), chunk) if chunk.accounts else json_rows(frame)
+    return Records(subscribers, values, chunk)
+
+
+def _event(chunk: Chunk) -> dict[str, pl.Series]:
+    derived = pl.Series(chunk.events.records["id"]).cast(pl.String)
+    fields = {"event_id": _given(chunk, "event_id").fill_null(derived)}
+    fields |= _rental(chunk) if chunk.service is Service.VOD else _usage(chunk)
+    if (versions := chunk.events.versions) is not None:
+        revisions, voids = pl.Series(versions["revision"]), pl.Series(versions["void"])
+        fields |= {
+            "revision": revisions.set(_given(chunk, "revision").is_null(), None),
+            "void": voids.set(~voids, None),
+        }
+    return fields
+
+
+def _account(chunk: Chunk) -> dict[str, pl.Series]:
+    words = {field: _given(chunk, field).str.strip_chars().str.to_lowercase() for field in ("service", "status")}
+    return words | {"previous_id": _given(chunk, "previous_id")}
+
+
+def _with_attributes(records: Text, chunk: Chunk) -> Text:
+    """Empty cells are left out of the object, since a null there would remove the attribute."""
+    pairs = {
+        str(number): json.dumps(field.removeprefix(ATTRIBUTE)) + ":" + _as_json(_given(chunk, field))
+        for number, field in enumerate(chunk.cells)
+        if field.startswith(ATTRIBUTE)
+    }
+    if not pairs:
+        return records
+    inside = pl.DataFrame(pairs).select(pl.concat_str(pl.all(), separator=",", ignore_nulls=True)).to_series()
+    whole = records.to_series()
+    return text_of(whole.zip_with(inside == "", whole.str.head(-1) + ',"attributes":{' + inside + "}}"))
+
+
+def _as_json(cells: pl.Series) -> pl.Series:
+    quoted = cells.to_frame("v").to_struct().struct.json_encode().str.strip_prefix('{"v":').str.head(-1)
+    return quoted.set(cells.is_null(), None)
 
 
 def _rental(chunk: Chunk) -> dict[str, pl.Series]:

@@ -1,6 +1,7 @@
 """Writes how a file was read as the settings that read it so."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -36,6 +37,7 @@ def _lines(table: Mapping[str, object]) -> Iterator[str]:
     for key, value in table.items():
         if value not in (None, "", []):
             is_literal = isinstance(value, str) and '"' in value and "'" not in value and value.isprintable()
+            key = key if re.fullmatch(r"[\w.]+", key, re.ASCII) else json.dumps(key, ensure_ascii=False)
             yield f"{key} = '{value}'" if is_literal else f"{key} = {json.dumps(value, ensure_ascii=False)}"
 
 

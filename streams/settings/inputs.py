@@ -76,8 +76,14 @@ class InputOptions(ReadingOptions):
         title="FILE",
         description="Prepaid usage, as events or monthly totals. Repeatable.",
     )
+    accounts: list[Input] = Field(
+        default_factory=list,
+        title="FILE",
+        description="Terminations, changes of SIM, test lines and attributes. Repeatable.",
+    )
 
     @property
     def inputs(self) -> list[Input]:
         """Every file, folder and frame that is given."""
-        return [*self.rentals, *self.usage, *self.recharges, *(path for each in self.source for path in each.files)]
+        of_sources = (path for source in self.source for path in source.files)
+        return [*self.rentals, *self.usage, *self.recharges, *self.accounts, *of_sources]

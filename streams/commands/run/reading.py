@@ -1,6 +1,6 @@
 """The main job's first half: read each service's files into a shard, and find its as-of day."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.commands.progress_bar import progress_bar
-from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.inputs import Reader, Readers, open_inputs
 from ebbwatch.streams.settings import Settings
 
 
@@ -28,6 +28,7 @@ class ServiceInput:
     reader: Reader
     counts: np.ndarray  # of good events, by kind and day
     strays: dict[int, int]  # events by day
+    account_notes: tuple[str, ...] = ()
 
     @property
     def later(self) -> int:
@@ -51,7 +52,26 @@ def read_shards(settings: Settings, as_of: int | None, rejected: Path | None = N
     if not settings.inputs:
         raise InputError("there is nothing to read. Give --rentals FILE, --usage FILE or both.")
     with open_inputs(settings, settings.timezone, rejected) as readers:
-        return {service: _take_in(Shard(service, settings.rules), reader, as_of) for service, reader in readers.items()}
+        if not readers:
+            raise InputError("accounts alone give no results. Give --rentals FILE or --usage FILE too.")
+        taken = {service: _take_in(Shard(service, settings.rules), readers[service], as_of) for service in readers}
+        return {service: _with_accounts(each, readers) for service, each in taken.items()}
+
+
+def _with_accounts(taken: ServiceInput, readers: Readers) -> ServiceInput:
+    """They come last, since they play no part in finding the as-of day."""
+    later = 0
+    for chunk in readers.accounts.chunks() if readers.accounts else ():
+        assert chunk.accounts
+        events, rows = chunk.accounts.of(taken.shard.service)
+        is_due = events.records["day"] <= taken.as_of
+        later += len(np.unique(rows[~is_due]))
+        taken.shard.add(events.take(np.flatnonzero(is_due)), arrival_day=0)
+    taken.shard.log.drop_index()
+    if not (reader := readers.accounts):
+        return taken
+    counts = f"{reader.rows:,} rows read, {reader.rejected.total():,} rejected, {later:,} after the as-of day"
+    return replace(taken, account_notes=(*reader.notes, f"Accounts: {counts}."))
 
 
 def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> ServiceInput:
@@ -82,7 +102,6 @@ def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
             if is_first:
                 shard.expect(1.1 * reader.size / max(chunk.position, 1))
             reached(chunk.position)
-    shard.log.drop_index()
     return counts
 
 

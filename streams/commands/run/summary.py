@@ -20,6 +20,7 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
     statuses = findings.statuses_in_words
     lines = [
         *_first_few(taken.reader.notes),
+        *taken.account_notes,
         f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
         f"{_many(len(shard), 'subscriber')}{': ' * bool(statuses)}{statuses}.",
         *_segments(findings),

@@ -29,6 +29,8 @@ def cells_of(field: str, array: Any) -> Text | np.ndarray:
         return _lists(array)
     if field in NUMBER_FIELDS and (array.type == pa.float64() or pa.types.is_integer(array.type)):
         return _numbers(array, np.nan).astype(np.float64)
+    if field == "revision" and pa.types.is_timestamp(array.type):  # its fractions of a second matter
+        return text_of(pl.Series(array).dt.to_string("iso:strict"))
     if pa.types.is_date(array.type) or pa.types.is_timestamp(array.type):
         return _times(array)
     column = pl.Series(array)

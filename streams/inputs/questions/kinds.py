@@ -1,4 +1,4 @@
-"""Usage whose kind is not stated, or is stated in the operator's own words."""
+"""Rows whose kind is not stated, or is stated in the operator's own words."""
 
 from collections.abc import Iterable, Mapping
 from os.path import commonpath
@@ -15,7 +15,7 @@ from ebbwatch.streams.inputs.forms.table import text_in
 from ebbwatch.streams.inputs.headers import names_recharges, stem
 from ebbwatch.streams.inputs.layout import Layout
 from ebbwatch.streams.inputs.questions import words
-from ebbwatch.streams.inputs.questions.question import Answer, Question, answer, sql_column
+from ebbwatch.streams.inputs.questions.question import Answer, Question, answer, sql_column, sql_text
 from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.spelling.cells import listed, shown
 
@@ -29,26 +29,51 @@ def kind_options(given: Iterable[str]) -> list[tuple[str, str]]:
     return [("kind", f"{word}={words.kind_of(word) or 'call'}") for word in unknown.values()]
 
 
-class OwnKinds(Watch):
-    """A row of an unknown kind is rejected. But where the word is plainly a kind, the result would be wrong."""
+class _UnknownWords(Watch):
+    """Gathers the words in `field` for which rows are rejected with `cause`."""
+
+    field: str
+    cause: Cause
 
     def __init__(self) -> None:
-        self._files: dict[str, str] = {}  # the first that holds each word
+        self._found: dict[str, Layout] = {}  # the first file that holds each word
 
     def begin(self, layout: Layout) -> list[str]:
-        self._file = layout.table.name
+        self._layout = layout
         return []
 
     def see(self, chunk: Chunk) -> None:
-        if len(self._files) < _MOST_WORDS and (unknown := chunk.causes == Cause.BAD_KIND).any():
-            codes, spellings = coded(text_in(chunk.cells, "kind"))
+        if len(self._found) < _MOST_WORDS and (unknown := chunk.causes == self.cause).any():
+            codes, spellings = coded(text_in(chunk.cells, self.field))
             for word in spellings.take(np.unique(codes[unknown])[:_MOST_WORDS]).to_list():
-                self._files.setdefault(word, self._file)
+                self._found.setdefault(word, self._layout)
+
+    def _problem(self, known: list[str]) -> str:
+        return f"{self._found[known[0]].table.name}: the {self.field} is unknown in rows of {listed(known, 10)}"
+
+
+class OwnKinds(_UnknownWords):
+    """Where a word is plainly a kind, a result without its rows would be wrong."""
+
+    field, cause = "kind", Cause.BAD_KIND
 
     def settle(self) -> None:
-        if known := [word for word in self._files if words.kind_of(word) or words.received(word)]:
-            problem = f"{self._files[known[0]]}: the kind is unknown in rows of {listed(known, 10)}"
-            raise Question(problem, Answer("read them so", kind_options(known)))
+        if known := [word for word in self._found if words.kind_of(word) or words.received(word)]:
+            raise Question(self._problem(known), Answer("read them so", kind_options(known)))
+
+
+class OwnStatuses(_UnknownWords):
+    """The same for the statuses of accounts. A status such as `active` changes nothing."""
+
+    field, cause = "status", Cause.BAD_STATUS
+
+    def settle(self) -> None:
+        known = [word for word in self._found if words.account_status(word) is not None]
+        if not known or (header := self._found[known[0]].columns["status"]) in self._found[known[0]].table.computed:
+            return
+        cases = (f"WHEN {sql_text(word)} THEN {sql_text(words.account_status(word) or '')}" for word in known)
+        status = f"status=CASE {sql_column(header)} {' '.join(cases)} ELSE {sql_column(header)} END"
+        raise Question(self._problem(known), answer("set", status, "read them so"))
 
 
 class TopUps(Watch):

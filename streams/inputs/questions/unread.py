@@ -129,7 +129,8 @@ def _sort(column: Column) -> None:
     layout = column.layout
     if failures := [word for word in column.counted if words.failed(word)]:
         kept = [word for word in column.seen if word not in failures]
-        raise column.question(failures, "and such rows would count", column.keeping(kept))
+        refunds = [_negating(column, failures)] if all(map(words.gives_money_back, failures)) else []
+        raise column.question(failures, "and such rows would count", *filter(None, refunds), column.keeping(kept))
     if layout.service is not Service.PREPAID or layout.recharges:
         return
     kinds = {word: kind for word in column.seen if column.seen[word] and (kind := words.kind_of(word))}
@@ -139,6 +140,15 @@ def _sort(column: Column) -> None:
         raise column.question(kinds, "but is not read as the kind", Answer("read it so", given))
     if layout.lacks("direction") and (received := [word for word in column.counted if words.received(word)]):
         raise _received(column, received)
+
+
+def _negating(column: Column, refunds: list[str]) -> Answer | None:
+    layout = column.layout
+    if not layout.has("price") or "units" in layout.columns or layout.columns["price"] in layout.table.computed:
+        return None
+    price = sql_column(layout.columns["price"])
+    signed = f"price=CASE WHEN {sql_one_of(column.header, refunds)} THEN -ABS({price}) ELSE {price} * 1 END"
+    return answer("set", signed, "they are refunds")
 
 
 def _incoming_flag(column: Column) -> None:

@@ -24,6 +24,12 @@ _KINDS = {
     "data": re.compile(r"\b(?:data|gprs|internet|[345]g|lte|packet)\b"),
     "call": re.compile(r"\b(?:call|voice|volte|moc|mtc|video call)\b"),
 }
+_ACCOUNT_STATUSES = {
+    "terminated": re.compile(r"terminat\w+|cancel\w*|closed|disconnected|deactivated|churned|port(?:ed)? out"),
+    "excluded": re.compile(r"test|staff|internal"),
+    "": re.compile(r"active|open|live|suspended|barred"),
+}
+_MONEY_BACK = re.compile(r"refund|return|charge ?back|reversal|credit note")
 _FALSE = re.compile(r"(?i)false|f|no|n|\W*0[0\W]*")
 _TRUE = re.compile(r"(?i)true|t|yes|y|1(?:[.,]0+)?")
 CURRENCIES = frozenset(
@@ -72,6 +78,15 @@ def kind_of(word: str) -> str | None:
     ['call', 'data', 'sms', 'recharge', None]
     """
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(_plain(word))), None)
+
+
+def account_status(word: str) -> str | None:
+    return next((status for status, pattern in _ACCOUNT_STATUSES.items() if pattern.fullmatch(_plain(word))), None)
+
+
+def gives_money_back(word: str) -> bool:
+    """A refund is a row of its own, where `refunded` describes the purchase."""
+    return bool(_MONEY_BACK.fullmatch(_plain(word)))
 
 
 def is_known(word: str) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from ebbwatch.models.events.accounts import Attributes, CheckedAccounts, check_accounts
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.check import KIND_WORDS, Checked, check
 from ebbwatch.models.events.deferred import Coded, coded
@@ -56,9 +57,7 @@ class Spelling:
         """Leaves `cells` in plain spelling. Clean rows are checked once; others are respelled and tried again."""
         for field in cells.keys() & NUMBER_FIELDS:
             cells[field] = self._numbers.read(cells[field], field, with_units=field not in MONEY_FIELDS)
-        for field in cells.keys() & {"subscriber_id", "event_id"}:
-            cells[field] = without_nulls(text_in(cells, field), field)
-        cells["subscriber_id"] = normalized_ids(text_in(cells, "subscriber_id"), self._ids)
+        self._respell_ids(cells)
         if self._catalogue:
             self._catalogue.fill(cells)
         if self._received_kinds and "kind" in cells:
@@ -66,24 +65,40 @@ class Spelling:
         checked = self._check(cells, arrival)
         if checked.causes.any() and self._respell_times(cells, np.isin(checked.causes, _TIME_CAUSES)):
             checked = self._check(cells, arrival)
+        if (failed := checked.causes == Cause.BAD_REVISION).any() and self._respell_times(cells, failed, "revision"):
+            checked = self._check(cells, arrival)
         if (checked.causes == Cause.BAD_DIRECTION).any():
             cells["direction"] = directions(text_in(cells, "direction"))
             checked = self._check(cells, arrival)
         return checked
 
+    def check_accounts(self, cells: Cells, attributes: Attributes, arrival: float | np.ndarray) -> CheckedAccounts:
+        """The same for account records, which are of either service."""
+        self._respell_ids(cells)
+        checked = check_accounts(cells, attributes, self._timezone, arrival)
+        if checked.causes.any() and self._respell_times(cells, np.isin(checked.causes, _TIME_CAUSES)):
+            return check_accounts(cells, attributes, self._timezone, arrival)
+        return checked
+
+    def _respell_ids(self, cells: Cells) -> None:
+        for field in cells.keys() & {"subscriber_id", "previous_id"}:
+            cells[field] = normalized_ids(without_nulls(text_in(cells, field), "subscriber_id"), self._ids)
+        if "event_id" in cells:
+            cells["event_id"] = without_nulls(text_in(cells, "event_id"), "event_id")
+
     def _check(self, cells: Cells, arrival: float | np.ndarray) -> Checked:
         columns = {field: cells[field] for field in FIELDS[self._service] if field in cells}
         return check(self._service, columns, self._timezone, arrival, self._kinds)
 
-    def _respell_times(self, cells: Cells, failed: np.ndarray) -> bool:
+    def _respell_times(self, cells: Cells, failed: np.ndarray, field: str = "time") -> bool:
         """Returns whether any has changed."""
-        rows, times = np.flatnonzero(failed), text_in(cells, "time")
+        rows, times = np.flatnonzero(failed), text_in(cells, field)
         if not len(rows):
             return False
         written = times.take(rows)
         if np.array_equal((iso := self._times.respelled(written)).hashes(), written.hashes()):
             return False
-        cells["time"] = iso if len(rows) == len(times) else patched(times, rows, iso)
+        cells[field] = iso if len(rows) == len(times) else patched(times, rows, iso)
         return True
 
     def _directions_by_kind(self, cells: Cells) -> Text:

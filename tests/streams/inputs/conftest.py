@@ -53,12 +53,12 @@ def read(save, tmp_path):
     def read(*contents, service="rentals", timezone="UTC", now=NOW, **options):
         settings = InputOptions(**{service: [*map(save, contents)]} | options)
         with open_inputs(settings, timezone, tmp_path / "rejected.csv", now) as readers:
-            [reader] = readers.values()
+            [reader] = [readers.accounts] if readers.accounts else readers.values()
             chunks = list(reader.chunks())
             values = [value for records in reader.records() for value in records.values.to_list()]
         days = np.concatenate([chunk.events.records["day"] for chunk in chunks]).astype("M8[D]")
         rejects = pl.read_csv(tmp_path / "rejected.csv", schema_overrides={"row": pl.String})
-        assert len(values) == len(days) and len(rejects) == reader.rejected.total()
+        assert (readers.accounts or len(values) == len(days)) and len(rejects) == reader.rejected.total()
         assert reader.monthly or len(values) + len(rejects) + reader.skipped == reader.rows
         records = [{key: value for key, value in json.loads(v).items() if value is not None} for v in values]
         return Result(records, days.astype(str).tolist(), rejects, reader)

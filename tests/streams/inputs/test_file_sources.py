@@ -151,3 +151,8 @@ def test_a_pandas_frame_is_read_as_its_file_is(read):
     result = read(Frame("rentals", rows), timezone="Europe/Istanbul", decimal="point")
     assert (result["subscriber_id"], result["price"]) == (["17850", "3"], [1.125, 3.5])
     assert result.days == ["2024-02-01"] * 2 and result.causes == {2: "subscriber_id is missing"}
+
+
+def test_revisions_and_voids_are_sent_as_the_file_has_them(read):
+    result = read("msisdn,date,event_id,Revision,Void\n7,2024-01-05,a,2,\n7,2024-01-05,b,,Y\n7,2024-01-05,c,0,true\n")
+    assert (result["revision"], result["void"]) == ([2, None, 0], [None, True, True])

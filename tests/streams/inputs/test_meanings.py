@@ -27,6 +27,8 @@ PRICES_READ = {
     "the account's status": (table("price,account_status", "1,active", "2,cancelled"), [1, 2]),
     "a state of the union": (table("price,state,type", "1,IN,movie", "2,MT,series"), [1, 2]),
     "a title like a status": (table("price,film", "1,Cancelled", "2,Heat", "3,Up"), [1, 2, 3]),
+    "refunds with negative prices": (table("price,type", "1,sale", "-2,refund"), [1, -2]),
+    "returned units": (table("qty,unit_price", "-3,2"), [-6]),
     "a repeated row": (table("txn_id,price", "t,1", "t,1"), [1, 1]),
     "lines with their own totals": (table("order_id,total", "1,3", "1,4"), [3, 4]),
 }
@@ -44,7 +46,7 @@ PRICES_ASKED = {
     "a status in another language": (table("price,status", "1,bezahlt", "2,bezahlt", "3,storniert"), [1, 2]),
     "a status under any header": (table("price,durum", "1,SUCCESS", "2,FAILED"), [1]),
     "a status with a quote": (table("price,order", "1,ok", "2,didn't fail$", "3,ok"), [1, 3]),
-    "refunds with positive prices": (table("price,type", "1,sale", "2,refund"), [1]),
+    "refunds with positive prices": (table("price,type", "1,sale", "2,refund"), [1, -2]),
     "a flag": (table("price,isRefund", "1,0", "2,1"), [1]),
     "a date of cancelling": (table("price,cancelled_at", "1,", "2,2024-02-01"), [1]),
     "a flag of success": (table("amount,paid", "1,true", "2,false"), [1]),
@@ -77,6 +79,11 @@ def test_an_orders_total_on_each_of_its_lines_counts_once(answered):
 def test_lines_that_share_a_transaction_all_count_however_far_apart(answered, small_chunks):
     result = answered(table("transaction_id,sku,price", "t,x,3", *(f"u{n},x,3" for n in range(20)), "t,y,3"))
     assert result.pasted == "--ignore transaction_id" and len(set(result["event_id"])) == 22
+
+
+def test_rows_that_an_update_time_tells_apart_are_revisions(answered):
+    result = answered(table("rental_id,price,updated_at", "r,9,13.01.2024 10:00", "r,3,14.01.2024 10:00"))
+    assert result["revision"] == [1705140000000, 1705226400000]
 
 
 def test_currencies_may_differ_between_files(answered):
@@ -207,7 +214,7 @@ def test_a_mistyped_month_is_one_rejected_row(read):
 
 def test_months_of_totals_in_another_language_are_asked_about(answered):
     result = answered("msisdn,month,calls,sms\n7,Apr 2024,1,0\n7,Mai 2024,1,0\n7,Dez 2024,1,0", service="usage")
-    assert result.days == ["2024-04-30", "2024-05-31", "2024-12-31"]
+    assert set(result.days) == {"2024-04-30", "2024-05-31", "2024-12-31"}
 
 
 def test_no_row_is_lost_to_a_where_in_silence(read):

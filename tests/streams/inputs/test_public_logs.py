@@ -1,4 +1,5 @@
 import polars as pl
+import pytest
 from polars.testing import assert_frame_equal
 
 from ebbwatch.streams.commands.run.reading import read_shards
@@ -23,7 +24,7 @@ def alerts(taken):
 
 
 def test_cdnow_as_published_gives_the_clean_files_result():
-    published = intake(rentals=[public_log("CDNOW_master.txt")], column=["price=dollar_value"])
+    published = intake(rentals=[public_log("CDNOW_master.txt")])
     clean = intake(rentals=[public_log("cdnow.csv")])
     assert_frame_equal(profiles(published), profiles(clean))
 
@@ -31,7 +32,10 @@ def test_cdnow_as_published_gives_the_clean_files_result():
 def test_every_row_of_online_retail_is_accounted_for():
     taken = intake(rentals=[public_log("onlineretail.csv.gz")])
     assert taken.reader.rejected == {"subscriber_id is missing": 135_080}
-    assert profiles(taken)["frequency"].sum() == 541_909 - 135_080
+    lines = pl.read_csv(public_log("onlineretail.csv.gz"), infer_schema=False).drop_nulls("CustomerID")
+    totals = lines["Quantity"].cast(pl.Float64) * lines["UnitPrice"].cast(pl.Float64)
+    assert profiles(taken)["frequency"].sum() == (totals >= 0).sum()
+    assert profiles(taken)["spend"].sum() == pytest.approx(totals.sum())
     assert "17850" in profiles(taken)["subscriber_id"]
 
 

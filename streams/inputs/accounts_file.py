@@ -1,0 +1,47 @@
+"""A file of account records. Its other columns are attributes."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import polars as pl
+
+from ebbwatch.models.events.accounts import NO_ATTRIBUTES, Attributes
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.tables import unguarded
+from ebbwatch.streams.inputs.chunk import Chunk
+from ebbwatch.streams.inputs.event_file import EventFile
+from ebbwatch.streams.inputs.forms.table import Block, Cells, text_in
+from ebbwatch.streams.inputs.mapping import ATTRIBUTE
+from ebbwatch.streams.inputs.rejects import rejects_of
+from ebbwatch.streams.inputs.spelling.cells import text_of
+
+
+class AccountsFile(EventFile):
+    """A chunk's `cells` and `causes` are of its rows, each of which may make several events."""
+
+    def _chunks_of(self, block: Block, cells: Cells) -> Iterator[Chunk]:
+        if len(whole := np.flatnonzero(block.causes == 0)) < len(block.causes):
+            cells = {field: column.take(whole) for field, column in cells.items()}
+        cells |= {field: self._values(text_in(cells, field)) for field in cells if field.startswith(ATTRIBUTE)}
+        checked = self._spelling.check_accounts(cells, _attributes(cells), self._context.now)
+        causes = block.causes.copy()
+        causes[whole] = checked.causes
+        chunk = Chunk(self.layout.service, checked.events, checked.causes, cells, block.lines[whole], block.position)
+        chunk.rows, chunk.skipped, chunk.accounts = len(causes) + block.skipped, block.skipped, checked
+        chunk.rejects = rejects_of(self.layout.table, block, causes)
+        yield chunk
+
+    def _values(self, cells: Text) -> Text:
+        values = cells.to_series().replace(["NULL", "\\N"], "")
+        return text_of(unguarded(values) if self.layout.table.is_text else values)
+
+
+def _attributes(cells: Cells) -> Attributes:
+    """An empty cell leaves the attribute as it was."""
+    columns = {field.removeprefix(ATTRIBUTE): text_in(cells, field) for field in cells if field.startswith(ATTRIBUTE)}
+    if not columns:
+        return NO_ATTRIBUTES
+    filled = [np.flatnonzero(column.sizes()) for column in columns.values()]
+    names = Text.of(columns).take(np.repeat(np.arange(len(columns)), [*map(len, filled)]))
+    values = [column.take(rows).to_series() for column, rows in zip(columns.values(), filled, strict=True)]
+    return Attributes(np.concatenate(filled), names, text_of(pl.concat(values)))
