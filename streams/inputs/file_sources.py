@@ -142,7 +142,7 @@ def _files_of(options: InputOptions) -> list[SourceFile]:
     files = []
     for source in options.source:
         if source.files:
-            service = ACCOUNTS if source.service == ACCOUNTS else Service(source.service)
+            service: str = ACCOUNTS if source.service == ACCOUNTS else Service(source.service)
             own = {name: getattr(source, name) for name in source.model_fields_set & FileOptions.model_fields.keys()}
             its_options = options.model_copy(update=own | {"ignore": [*options.ignore, *source.ignore]})
             mapping = _mapping(service, source.where, source.set, f"source {source.name}")

@@ -1,7 +1,7 @@
 """Columns that no field reads, but that could change which rows count or what they mean."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -63,7 +63,7 @@ class Column:
 class UnreadColumns(Watch):
     """`tables` are all of the command's, since an option that settles one file reaches the others too."""
 
-    def __init__(self, tables: list[Table]) -> None:
+    def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = tables
         self._columns: dict[tuple[Doubt, str], Column] = {}
         self._of_file: list[Column] = []
