@@ -30,7 +30,7 @@ _UNITS = {"length": " days", "recency": " days", "frequency": "", "monetary": ""
 @with_settings(KafkaOptions, RedisOptions)
 def profile(
     settings: Settings,
-    subscriber: Annotated[str, Argument(metavar="ID", help="The subscriber's id, exactly as in the events.")],
+    subscriber: Annotated[str, Argument(metavar="ID", help="The subscriber's id, as in the events.")],
     service: OneService = None,
     json: Json = False,
 ) -> None:
@@ -40,10 +40,11 @@ def profile(
     if not profiles:
         among = f"{service} " if service else ""
         raise EbbwatchError(f"namespace {settings.namespace} has no {among}subscriber {subscriber!r}")
-    print_found({"subscriber_id": subscriber, "profiles": profiles}, _lines, json=json)
+    print_found({"subscriber_id": profiles[0]["subscriber_id"], "profiles": profiles}, _lines, json=json)
 
 
 def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[dict[str, Any]]:
+    from ebbwatch.streams.inputs.id_lists import typed_ids
     from ebbwatch.streams.kafka.client import BrokerError
     from ebbwatch.streams.serving.lookups.explanation import explained
     from ebbwatch.streams.serving.lookups.finder import opened_finder
@@ -55,7 +56,8 @@ def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[
 
     async def in_redis() -> list[dict[str, Any]]:
         async with opened_store(settings) as store:
-            return [found for each in services if store for found in await store.profiles(each, [subscriber])]
+            ids = typed_ids([subscriber], settings.ids)
+            return [found for each in services if store for found in await store.profiles(each, ids)]
 
     try:
         return in_namespace(settings, anywhere)

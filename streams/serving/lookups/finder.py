@@ -11,6 +11,7 @@ from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.triggers.arms import is_held_out
+from ebbwatch.streams.inputs.id_lists import typed_ids
 from ebbwatch.streams.results.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
 from ebbwatch.streams.serving.lookups.explanation import explained
 from ebbwatch.streams.serving.lookups.owners import incarnation, owner_url
@@ -62,7 +63,8 @@ class Finder:
         self._restoring = asyncio.Lock()  # one copy of a shard in memory at a time
 
     async def profiles(self, subscriber: str, services: Iterable[Service]) -> list[Profile]:
-        """One for each service that knows the id."""
+        """One for each service that knows the id, in any of its spellings."""
+        [subscriber] = typed_ids([subscriber], self._namespace.ids)
         found = await asyncio.gather(*(self._profile(service, subscriber) for service in services))
         held_out = bool(is_held_out(Text.of([subscriber]).hashes(), hold_out_share(self._namespace))[0])
         return [

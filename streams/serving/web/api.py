@@ -88,7 +88,7 @@ class Api:
     async def profile(self, request: Request) -> dict[str, Any]:
         subscriber = _subscriber(request)
         if profiles := await self._finder.profiles(subscriber, _services(request)):
-            return {"subscriber_id": subscriber, "profiles": profiles}
+            return {"subscriber_id": profiles[0]["subscriber_id"], "profiles": profiles}
         raise Refusal(404, "there is no subscriber with this id")
 
     async def riskiest(self, request: Request) -> dict[str, Any]:
