@@ -12,8 +12,8 @@ import polars as pl
 from ebbwatch.models.calendar import FIRST_MONTH, MONTH_OF_DAY, last_closed_month, last_day_of, month_name
 from ebbwatch.models.compiled import inlined, kernel
 from ebbwatch.models.events.kinds import IS_PURCHASE, Kind
-from ebbwatch.models.state.alerts import Announcer
-from ebbwatch.models.state.churn import AlertType, alerts_of, standing
+from ebbwatch.models.state.alerts import Announcer, before_ending
+from ebbwatch.models.state.churn import AlertType, Status, alerts_of, standing
 from ebbwatch.models.state.history import History
 from ebbwatch.models.state.shard import Shard
 
@@ -34,8 +34,10 @@ class Movements:
         self._months = np.zeros(self._open + 1, _MONTH)
         self._cohorts = np.zeros((self._open + 1, self._open + 1), _COHORT_MONTH)  # by first month, and month
         for shard in shards:
-            for rows in shard.blocks():
+            for rows in shard.blocks(shard.listed()):
                 self._add(shard.history(rows))
+            former = shard.former_owners()
+            self._add(former.take(np.flatnonzero(former.ending != Status.ABSENT)))
 
     def months(self) -> pl.DataFrame:
         """A row for each closed month from the first with any usage or revenue."""
@@ -82,15 +84,14 @@ class Movements:
 
     def _add(self, history: History) -> None:
         as_of = last_day_of(self._open - 1)
-        ended, is_terminated = np.zeros(len(history), np.int64), np.zeros(len(history), bool)
+        ended, is_terminated = history.ended, history.ending == Status.TERMINATED
         ends = np.where(ended > 0, np.minimum(MONTH_OF_DAY[ended], self._open), self._open)
         firsts = standing(history.months, self._rules, as_of)["first_month"]
         firsts = np.where((firsts >= 0) & (firsts <= ends), firsts, self._open)
 
-        alerts = Announcer().describe(alerts_of(history.months, self._rules, as_of))
+        alerts = Announcer().describe(before_ending(alerts_of(history.months, self._rules, as_of), ended))
         rows, months, types = alerts["row"], alerts["month"], alerts["type"]
-        counted = months < ends[rows] + (types == AlertType.REACTIVATED)
-        at_risk, churned, returned = (counted & (types == each) for each in AlertType)
+        at_risk, churned, returned = (types == each for each in AlertType)
         away = np.bincount(rows[churned], minlength=len(ends)) > np.bincount(rows[returned], minlength=len(ends))
         leaves = (firsts < self._open) & (ends < self._open) & ~away
         terminated = np.flatnonzero(leaves & is_terminated)

@@ -36,7 +36,7 @@ class Findings:
 
     @cached_property
     def profiles(self) -> pl.DataFrame:
-        return pl.concat(engine.profiles() for engine in self.engines)
+        return pl.concat((engine.profiles() for engine in self.engines), how="diagonal")
 
     @cached_property
     def statuses(self) -> dict[str, int]:

@@ -11,11 +11,12 @@ from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.outputs import MONTH_NAMES
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.segments.moves import group_labels
-from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.models.state.churn import NO_DAY, Status
 
 Profile = dict[str, Any]
 
 FORMAT = 1
+_LATER = ("attribute_names", "hold_out", "months_used", "alerts", "explanation")  # fields that are added afterwards
 
 
 def profile_frame(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl.DataFrame:
@@ -27,20 +28,36 @@ def profile_frame(engine: Engine, rows: np.ndarray, explained: np.ndarray) -> pl
         _reasons(engine, rows, explained),
         *([engine.triggers.sent.described(rows)] if engine.triggers else []),
     ]
-    return frame.hstack(added).with_columns(
-        pl.col("suggested_genres").str.split("|").fill_null([]),
-        threshold=pl.col("beta") + shard.rules.alpha,
+    ended = np.zeros(len(rows), np.int32) if shard.is_present(rows).all() else shard.ended[rows]
+    own = pl.DataFrame(added).with_columns(
+        ended=pl.Series(ended, dtype=pl.Int32).replace(0, None).cast(pl.Date),
+        threshold=frame["beta"] + shard.rules.alpha,
         alpha=shard.rules.alpha,
         max_beta=shard.rules.max_beta,
         as_of=pl.lit(None if shard.as_of == NO_DAY else date_of(shard.as_of).isoformat(), pl.String),
         format=FORMAT,
     )
+    names = {name: f"attributes.{name}" if name in (*own.columns, *_LATER) else name for name in attributes_in(frame)}
+    return (
+        frame.rename(names)
+        .hstack(own)
+        .with_columns(
+            pl.col("suggested_genres").str.split("|").fill_null([]),
+            attribute_names=pl.lit(list(names.values()), pl.List(pl.String)),
+        )
+    )
+
+
+def attributes_in(profiles: pl.DataFrame) -> list[str]:
+    """They are the last columns."""
+    return profiles.columns[profiles.columns.index("suggested_genres") + 1 :]
 
 
 def profiles_with_id(engine: Engine, subscriber: str) -> list[Profile]:
     """One, or none."""
     rows = engine.shard.subscribers.find(Text.of([subscriber]))
-    return _profiles(engine, rows[rows >= 0].astype(np.int64))
+    rows = rows[rows >= 0].astype(np.int64)
+    return _profiles(engine, rows[engine.shard.standing(rows)["status"] != Status.ABSENT])
 
 
 def riskiest_profiles(engine: Engine, count: int) -> list[Profile]:

@@ -12,7 +12,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.movements import Movements
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
-from tests.support.events import events_of
+from tests.support.events import accounts_of, events_of
 from tests.support.reference import churn, is_usage, month_number, month_text
 
 DAYS = st.integers(0, 500).map(lambda days: date(2021, 9, 1) + timedelta(days))
@@ -26,9 +26,11 @@ EVENTS = st.fixed_dictionaries(
 )
 
 
-def movements(events, as_of, **rules):
+def movements(events, as_of, accounts=(), **rules):
     shard = Shard(Service.PREPAID, Rules(**rules))
     shard.add(events_of("prepaid", events), 0)
+    if accounts:
+        shard.add(accounts_of("prepaid", accounts), 0)
     return Movements([shard], day_of(as_of))
 
 
@@ -78,3 +80,44 @@ def test_months_and_cohorts_equal_the_reference(events, as_of, alpha, max_beta):
         opening = row["closing"]
     assert found.months().to_dicts() == [pytest.approx(row, abs=1e-4) for row in months]
     assert found.cohorts().rows() == sorted(cohorts)
+
+
+def test_the_movements_follow_accounts_and_refunds():
+    def monthly(subscriber, *months, amount=10):
+        return [
+            {"subscriber_id": subscriber, "time": f"2024-{month:02}-05", "kind": kind, "amount": amount}
+            for month in months
+            for kind in ("call", "recharge")
+        ]
+
+    def account(subscriber, month, status, **more):
+        return {"subscriber_id": subscriber, "time": f"2024-{month:02}-20", "status": status, **more}
+
+    events = [
+        *monthly("ported", 1, 2, amount=30),
+        *monthly("gone", 1),
+        *monthly("old sim", 1, 2, 3),
+        *monthly("new sim", 4, 5, 6),
+        *monthly("recycled", 1, 6),
+        *monthly("staff", 1, 2, 3, amount=999),
+        {"subscriber_id": "ported", "time": "2024-02-06", "kind": "recharge", "amount": -20},
+    ]
+    accounts = [
+        account("ported", 2, "terminated"),
+        account("gone", 5, "terminated"),  # churned in March, and does not again
+        account("new sim", 3, "activated", previous_id="old sim"),
+        account("recycled", 1, "terminated"),
+        account("recycled", 5, "activated"),
+        account("staff", 2, "excluded"),
+    ]
+    found = movements(events, date(2024, 6, 30), accounts)
+    names = "opening new reactivated churned closing terminated sim_changes revenue revenue_lost silent_30d"
+    assert found.months().select(names.split()).rows() == [
+        (0, 4, 0, 1, 3, 1, 0, 60, 10, 0),
+        (3, 0, 0, 1, 2, 1, 0, 20, 20, 1),
+        (2, 0, 0, 1, 1, 0, 1, 10, 10, 1),
+        (1, 0, 0, 0, 1, 0, 0, 10, 0, 1),
+        (1, 0, 0, 0, 1, 0, 0, 10, 0, 0),
+        (1, 1, 0, 0, 2, 0, 0, 20, 0, 0),
+    ]
+    assert found.cohorts().filter(age=0)["subscribers"].to_list() == [4, 1, 1]

@@ -1,5 +1,6 @@
 """Renders the page. Text and tables come from the templates; `static/*.js` draws the charts."""
 
+from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -26,7 +27,7 @@ def write_report(path: Path, sections: list[dict[str, Any]], notice: str = "") -
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"number": _number, "percent": _percent}
+    templates.filters |= {"number": _number, "percent": _percent, "money": _money, "counted": _counted, "month": _month}
     drawers = sorted(STATIC.glob("*.js"), key=lambda script: (script.name != "charts.js", script.name))
     page = templates.get_template("report.html.j2").render(
         sections=sections,
@@ -43,3 +44,15 @@ def _number(value: float | None, decimals: int = 0) -> str:
 
 def _percent(share: float | None, decimals: int = 1) -> str:
     return "–" if share is None else f"{share:.{decimals}%}"
+
+
+def _money(amount: float) -> str:
+    return _number(amount, 2 if 0 < abs(amount) < 10 else 0)
+
+
+def _counted(count: float, noun: str) -> str:
+    return f"{_number(count)} {noun}{'s' * (round(count) != 1)}"
+
+
+def _month(name: str) -> str:
+    return f"{date.fromisoformat(f'{name}-01'):%B %Y}"

@@ -53,7 +53,7 @@ def _cuts(flags: dict[str, Any], *figures: str) -> dict[str, Any]:
 
 def _curves(result: dict[str, Any]) -> list[dict[str, Any]]:
     """Months in which only a handful were followed are left undrawn."""
-    groups = [("everyone", "#1c2733", result["overall"])]
+    groups: list[tuple[str, str | None, Any]] = [("everyone", None, result["overall"])]
     groups += [(curve["name"], colour_of(curve["id"]), curve) for curve in result["by_segment"]]
     return [
         {

@@ -7,7 +7,7 @@ import numpy as np
 from ebbwatch.models.calendar import FIRST_MONTH, day_of, last_closed_month, month_name
 from ebbwatch.models.errors import require_format
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.alerts import Announcer
+from ebbwatch.models.state.alerts import Announcer, before_ending
 from ebbwatch.models.state.churn import NO_DAY, AlertType, alerts_of
 from ebbwatch.models.state.history import MONTH_WORDS
 from ebbwatch.streams.results.profiles import FORMAT, Profile
@@ -20,6 +20,8 @@ _STATUS_WORDS = {
     "active": "No month has closed without usage since they last used the service.",
     "at_risk": "They have had no usage for {silence}. One more reaches their threshold of {threshold}.",
     "idle": "They have had no usage for {silence}, still short of their threshold of {threshold}.",
+    "terminated": "Their account ended on {ended}. They get no more alerts about a silence, and no triggers.",
+    "switched": "They moved to another SIM or number on {ended}, which is no churn.",
 }
 
 
@@ -39,7 +41,8 @@ def explained(profile: Profile) -> Profile:
 def _alerts(profile: Profile, months: list[int], as_of: int) -> list[dict[str, object]]:
     bitmap = np.packbits(np.isin(np.arange(MONTH_WORDS * 64) + FIRST_MONTH, months), bitorder="little")
     rules = Rules.model_validate({name: profile[name] for name in ("alpha", "max_beta")})
-    alerts = Announcer().describe(alerts_of(bitmap.view(np.uint64)[np.newaxis], rules, as_of))
+    ended = np.array([day_of(date.fromisoformat(profile["ended"])) if profile.get("ended") else 0])
+    alerts = Announcer().describe(before_ending(alerts_of(bitmap.view(np.uint64)[np.newaxis], rules, as_of), ended))
     return [
         {"type": AlertType(kind).name.lower(), "month": month_name(month), "zero_months": zero, "beta": beta}
         for kind, month, zero, beta in alerts[["type", "month", "zero_months", "beta"]].tolist()
@@ -56,7 +59,7 @@ def _sentences(profile: Profile, months: list[int], as_of: int) -> list[str]:
         "beta_months": _count(profile["beta"], "month"),
     }
     sentences = [_STATUS_WORDS[profile["status"]].format(**profile, **amounts)]
-    if profile["status"] not in ("unused", "outlier"):
+    if profile["status"] in ("active", "idle", "at_risk", "churned"):
         sentences.append(
             "The threshold is alpha ({alpha}) plus beta ({beta}), "
             "the longest run of months without usage that they have come back from.".format(**profile)

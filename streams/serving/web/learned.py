@@ -10,6 +10,7 @@ from ebbwatch.models.genres.model import GenreModel
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.streams.results.report.charts import colour_of, rule_graph
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.counts import counts_of
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.records import LearnerProgress
 
@@ -50,11 +51,13 @@ def rules_of(namespace: Namespace, service: Service) -> list[dict[str, Any]]:
 
 
 def genre_graphs(namespace: Namespace, service: Service) -> list[dict[str, Any]]:
-    """What the report's `rules` chart draws, for each group."""
-    model = _genre_model(namespace, service)
+    """Each group's top genres and useful rules."""
+    model, segments = _genre_model(namespace, service), segments_of(namespace, service)["segments"]
+    sizes = {EVERYONE: counts_of(namespace, service)["subscribers"]} | {
+        str(each["id"]): each["size"] for each in segments
+    }
     return [
-        {"name": name, "colour": colour_of(None if group == EVERYONE else int(group))}
-        | rule_graph(model.groups[group], model.top_genres)
+        {"name": name} | rule_graph(model.groups[group], model.top_genres, sizes[group])
         for group, name in _group_names(namespace, service).items()
         if group in model.groups
     ]

@@ -14,6 +14,7 @@ from ebbwatch.streams.results.profiles import (
 )
 from ebbwatch.streams.serving.lookups.explanation import explained
 from tests.support import histories
+from tests.support.events import accounts_of
 
 FIXTURE = Path(__file__).parents[3] / "fixtures" / "profile-1.json"
 
@@ -103,3 +104,18 @@ def test_a_profile_stored_by_the_first_release_opens_and_a_later_format_is_refus
     assert explained(stored)["months_used"][:3] == ["2025-07", "2025-08", "2025-10"]
     with pytest.raises(EbbwatchError, match="Upgrade"):
         explained(stored | {"format": 99})
+
+
+def test_a_look_up_follows_the_account_and_any_name_of_an_attribute_is_safe(operator):
+    own = operator().add(["7", "8"], "2024-01-09").close("2024-06-30")
+    attributes = {"usage": "heavy", "alpha": "yes", "region": "north"}
+    records = [
+        {"subscriber_id": "7", "time": "2024-03-02", "status": "terminated", "attributes": attributes},
+        {"subscriber_id": "8", "time": "2024-03-02", "status": "excluded"},
+    ]
+    own.engine.add(accounts_of(own.engine.shard.service, records), 0)
+    found = looked_up(own)
+    assert "ended on 2024-03-02" in found["explanation"]
+    assert [alert["type"] for alert in found["alerts"]] == ["at_risk"]
+    assert [found[name] for name in found["attribute_names"]] == ["yes", "north", "heavy"]
+    assert profiles_with_id(own.engine, "8") == []
