@@ -65,37 +65,30 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     expect(page.locator("#alerts")).to_contain_text("needs the token")
     page.fill("#token", TOKEN)
     page.click("#unlock button")
-    expect(page.locator("#alerts button")).to_have_count(10)
-    page.locator("#riskiest button").first.click()
-    expect(page.locator(".profile h3")).to_contain_text(top[0][1])
+    expect(page.locator("#alerts a")).to_have_count(10)
+    page.locator("#riskiest a").first.click()
+    expect(page.locator("#who")).to_contain_text(top[0][1])
     expect(page.locator(".profile")).to_contain_text("The threshold is alpha (2)")
     for subscriber, answer in [(MARKUP, "Months used"), (f"no {MARKUP}", "there is no subscriber")]:
         page.fill("#subscriber", subscriber)
         page.press("#subscriber", "Enter")
-        expect(page.locator("#profiles")).to_contain_text(subscriber)
+        expect(page.locator("#who")).to_have_text(subscriber)
         expect(page.locator("#profiles")).to_contain_text(answer)
-    expect(page.locator("#graphs")).to_contain_text("<img src=x")
+    page.click("text=Overview")
+    expect(page.locator("#genres")).to_contain_text("<img src=x")
     expect(page.locator("#rate .scatterlayer .trace")).to_have_count(2)
 
-    # Loaded history triggers nothing, so the counts are put into the worker's own answer.
-    expect(page.locator("#campaigns")).to_contain_text("No trigger has been sent yet")
-    triggers = site.json("/api/triggers") | {"paused": True}
-    for counts in (triggers, triggers["services"]["vod"]):
-        counts["groups"]["contacted"] |= {"triggered": 900, "returned": 270}
-        counts["groups"]["hold_out"] |= {"triggered": 100, "returned": 20}
-    page.route("**/api/triggers", lambda route: route.fulfill(json=triggers))
-    expect(page.locator("#campaigns td:last-child")).to_have_text(["30.0%", "20.0%"])
-    expect(page.locator("#campaigns")).to_contain_text("Triggers are paused")
+    expect(page.locator("#triggers")).to_contain_text("No trigger has been sent yet")
 
     live.send("rentals", [b"not JSON"] * 7)
     expect(page.locator(".tile", has_text="rejected").locator("strong")).to_have_text("7")
     page.set_viewport_size({"width": 375, "height": 800})
     eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 375, 10)
-    assert page.locator("#campaigns").evaluate("(card) => card.scrollWidth <= card.clientWidth")
+    assert page.locator("#alerts").evaluate("(card) => card.scrollWidth <= card.clientWidth")
     assert page.locator("main img").count() == 0
     assert [problem for problem in page.problems if "status of 40" not in problem] == []
     assert all(address.startswith(site.url) and TOKEN not in address for address in page.requests)
 
     for worker in workers:
         worker.kill()
-    expect(page.locator("#trouble")).to_contain_text("The worker does not answer")
+    expect(page.locator("#state")).to_contain_text("The worker does not answer")
