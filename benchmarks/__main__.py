@@ -9,7 +9,7 @@ import inspect
 import signal
 import sys
 
-from benchmarks import clustering, risk
+from benchmarks import clustering, forecast, risk
 from benchmarks.engines import ENGINES
 from benchmarks.feeds import UNTIDY
 from benchmarks.files import SHAPES
@@ -48,6 +48,7 @@ MEASURES = {
         startup,
         commands,
         risk,
+        forecast,
         clustering,
     )
 }

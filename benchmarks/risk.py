@@ -1,4 +1,4 @@
-"""`train` from a Parquet file to its report, scoring in memory, and early warning on two public logs.
+"""`train` from a Parquet file to its report, scoring in memory, and early warning on three public logs.
 
 The simulated bases have one subscriber for every 500 and every 10 of `--events`: by default 20,000 with 150
 events each, and a million with 30. Training samples 50,000 of them, and its study 20,000.
@@ -6,11 +6,11 @@ On a public log, `train` and `run --model` see nothing after the cut; the months
 """
 
 import statistics
-import time
 from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from timeit import Timer
 
 import numpy as np
 import polars as pl
@@ -22,6 +22,7 @@ from ebbwatch.models.calendar import day_of
 from ebbwatch.models.events.kinds import INPUT_NAMES, Service
 from ebbwatch.models.risk.evaluation import auc_of
 from ebbwatch.models.simulation.scenario import Scenario
+from ebbwatch.models.state.history import History
 from ebbwatch.streams.commands.run.reading import read_shards
 from ebbwatch.streams.results.model_folder import read_models
 from ebbwatch.streams.settings import load_settings
@@ -96,16 +97,18 @@ def _timed(service: Service, scenario: Scenario, repeats: int) -> Row:
         training = [seconds_of(command) for _ in range(repeats)]
         model = read_models(Path(folder), settings.rules)[service]
     everyone = read_shards(settings, scenario.last_day)[service].shard.history()
-    playing = np.flatnonzero(~np.isnan(model.score(everyone, settings.rules, scenario.last_day)))
-    history = everyone.take(np.resize(playing, scenario.subscribers))  # repeated, so that all get a score
-    scoring = []
-    for _ in range(repeats):
-        start = time.monotonic()
-        model.score(history, settings.rules, scenario.last_day)
-        scoring.append(time.monotonic() - start)
+    playing = np.flatnonzero(~np.isnan(model.score(everyone, settings.rules, scenario.last_day)["risk"]))
+    history = everyone.take(np.resize(playing, scenario.subscribers))  # repeated, so that all get every score
+
+    def scoring_seconds(subscribers: History) -> float:
+        return statistics.median(
+            Timer(lambda: model.score(subscribers, settings.rules, scenario.last_day)).repeat(repeats, 1)
+        )
+
     return {
         "data": f"simulated {service}, {rows:,} events",
         "subscribers": scenario.subscribers,
         "train s": statistics.median(training),
-        "score s": statistics.median(scoring),
+        "score s": scoring_seconds(history),
+        "score ten, ms": 1000 * scoring_seconds(history.take(np.arange(10))),
     }

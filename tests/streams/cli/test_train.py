@@ -4,6 +4,7 @@ from datetime import date
 import pytest
 from typer.testing import CliRunner
 
+from benchmarks import forecast
 from benchmarks.risk import quality
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.errors import InputError, NotEnoughData
@@ -105,4 +106,16 @@ def test_early_warning_on_public_logs_matches_the_best_baselines(tmp_path):
         found = quality(tmp_path / "profiles.csv", public_log(name), cut)
         assert found["subscribers"] == subscribers and abs(found["mean risk"] - found["churned"]) < 0.04
         margins += [found["AUC"] - best[0], found["AUC, active"] - best[1]]
+    assert sum(margins) >= 0 and min(margins) > -0.01
+
+
+def test_the_forecast_on_public_logs_matches_the_best_baselines():
+    margins = []
+    for name, cut, best in [
+        ("cdnow.csv", date(1997, 9, 30), (0.778, 0.688)),
+        ("onlineretail.csv.gz", date(2011, 6, 9), (0.758, 0.820)),
+    ]:
+        found = forecast.quality(forecast.read_log(public_log(name)), cut)
+        assert found["flagged"] == pytest.approx(found["current"] / 10, rel=0.05) and abs(found["bias"]) < 0.2
+        margins += [found["AUC"] - best[0], found["Gini"] - best[1]]
     assert sum(margins) >= 0 and min(margins) > -0.01
