@@ -170,7 +170,7 @@ class Engine:
     def _place(self, rows: np.ndarray, old: SegmentModel | None, cause: str) -> Moves | None:
         """Put subscribers in the segments that their LRFMP gives. Those on a border stay where they are."""
         assert self.segment_model
-        segments = self.segment_model.assign(self.shard.lrfmp(rows), self.segments(rows))
+        segments = self.segment_model.assign(self.shard.lrfmp_to_segment(rows), self.segments(rows))
         return self.move(rows, segments, self.shard.latest_days(rows), old, cause)
 
     def move(

@@ -5,12 +5,12 @@ import numpy as np
 from ebbwatch.models.arrays import as_bytes
 from ebbwatch.models.compiled import kernel, prefetch
 from ebbwatch.models.state.log import AHEAD
-from ebbwatch.models.state.lrfmp import SUMS, add_logged, lrfmp_from, moves_money, sums_of, window_start
+from ebbwatch.models.state.lrfmp import SUMS, add_logged, lrfmp_to_segment, moves_money, sums_of, window_start
 from ebbwatch.models.state.shard import Shard
 
 
 def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
-    """Everyone's values on each of some rising days, by reading the log straight through.
+    """Everyone's values, as segments read them, on each of some rising days, by reading the log straight through.
 
     Only those whose purchases came out of order need their history, which costs far more.
     """
@@ -26,7 +26,7 @@ def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
         history = shard.history(rows)
         for day, sums in zip(days, by_day, strict=True):
             sums[rows] = sums_of(history, window_start(day, window_days), day)
-    return list(map(lrfmp_from, by_day, days))
+    return list(map(lrfmp_to_segment, by_day, days))
 
 
 @kernel

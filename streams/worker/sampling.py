@@ -52,7 +52,7 @@ class Sampler:
             self._offset,
             self._broadcast_offset,
             shard.as_of,
-            lrfmp=shard.lrfmp(rows).round(6).ravel().tolist(),
+            lrfmp=shard.lrfmp_to_segment(rows).round(6).ravel().tolist(),
             genres=count(shard.rented(), segments, engine.genre_model.tops, self._settings) if rents else {},
             statuses=np.bincount(shard.standing()["status"], minlength=len(Status)).tolist(),
             segments=np.bincount(segments[segments >= 0]).tolist(),

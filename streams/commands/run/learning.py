@@ -42,5 +42,5 @@ def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
 def _segments_on(shard: Shard, days: list[int], settings: Settings) -> tuple[SegmentModel, dict[int, np.ndarray]]:
     """The model of the last day, and everyone's segment under it on each."""
     values = lrfmp_on(shard, days)
-    model = learn(values[-1], None, settings)
+    model = learn(values[-1], None, settings, shard.service)
     return model, dict(zip(days, map(model.assign, values), strict=True))

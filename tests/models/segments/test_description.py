@@ -5,6 +5,7 @@ from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.segments.description import describe
 from ebbwatch.models.segments.learner import learn
+from ebbwatch.models.segments.model import PERIODICITY
 from ebbwatch.models.segments.options import SegmentOptions
 from tests.support.histories import END, operator_events, shard_of
 
@@ -12,8 +13,21 @@ from tests.support.histories import END, operator_events, shard_of
 def segmented(options, service=Service.PREPAID):
     engine = Engine(shard_of(operator_events()))
     engine.close(END)
-    engine.use_segments(learn(engine.shard.lrfmp(), None, options, service))
+    lrfmp = engine.shard.lrfmp_to_segment()
+    engine.use_segments(learn(lrfmp, None, options, service))
     return engine.profiles(), describe(engine.segment_model, engine.profiles())
+
+
+def test_two_purchases_a_year_apart_do_not_make_a_regular():
+    regulars = [(f"r{n}", END - n % 5 - 7 * week, "recharge", 10) for n in range(40) for week in range(55)]
+    sporadic = [(f"s{n}", END - n - ago, "recharge", 10) for n in range(40) for ago in (0, 30, 380)]
+    twice = [("twice", END - ago, "recharge", 10) for ago in (3, 3, 383)]
+    engine = Engine(shard_of(regulars + sporadic + twice))
+    engine.close(END)
+    engine.use_segments(learn(engine.shard.lrfmp_to_segment(), None, SegmentOptions(segments=2)))
+    found = engine.profiles().rows_by_key("subscriber_id", named=True, unique=True)
+    assert found["twice"]["periodicity"] == 0 and engine.shard.lrfmp_to_segment()[-1, PERIODICITY] == 380
+    assert found["twice"]["segment"] == found["s0"]["segment"] != found["r0"]["segment"]
 
 
 def test_one_time_buyers_have_a_name_and_an_action_but_no_segment():

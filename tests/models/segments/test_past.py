@@ -7,7 +7,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.past import lrfmp_on
-from ebbwatch.models.state.lrfmp import lrfmp_of
+from ebbwatch.models.state.lrfmp import lrfmp_to_segment, sums_of, window_start
 from ebbwatch.models.state.shard import Shard
 
 
@@ -28,5 +28,7 @@ def test_values_on_earlier_days_equal_those_from_the_history_in_any_order_of_arr
     shard.add(check(Service.PREPAID, texts, "UTC", 2e9).events, 0)
     asked = [19_000, 20_050, 20_150]
     for day, values in zip(asked, lrfmp_on(shard, asked), strict=True):
-        np.testing.assert_array_equal(values, lrfmp_of(shard.history(), day, window_days))
+        np.testing.assert_array_equal(
+            values, lrfmp_to_segment(sums_of(shard.history(), window_start(day, window_days), day), day)
+        )
     assert values[:, 2].sum() > 30

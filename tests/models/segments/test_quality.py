@@ -42,7 +42,7 @@ class Log:
             recency=as_of - day.max(),
             frequency=pl.len(),
             monetary=pl.col("price").mean(),
-            periodicity=day.unique(maintain_order=True).diff().std().fill_null(0),
+            periodicity=day.unique(maintain_order=True).diff().std().fill_null(day.max() - day.min()),
         )
         rows = self.ids.join(values, "subscriber_id", "left", maintain_order="left")
         return rows.drop("subscriber_id").cast(pl.Float64).to_numpy(order="c")
