@@ -51,8 +51,8 @@ def first_month(counts_by_day: np.ndarray) -> int:
 
 def regulars_of(shard: Shard, months: Months) -> RegularCounts:
     """Of a large shard, an even sample is enough to judge by."""
-    rows = np.arange(len(shard))[:: len(shard) // _MOST_SUBSCRIBERS + 1]
-    return count_regulars(shard.months[rows], np.zeros(len(rows), int), pl.DataFrame(), months)
+    rows = shard.listed()[:: len(shard) // _MOST_SUBSCRIBERS + 1]
+    return count_regulars(shard.months[rows], shard.ended[rows], shard.attributes(rows), months)
 
 
 def count_regulars(bitmaps: np.ndarray, ended: np.ndarray, attributes: pl.DataFrame, asked: Months) -> RegularCounts:

@@ -18,6 +18,7 @@ class ClockRequest:
 
     close: int | None = None
     release: bool = False
+    load: int = 0  # the one that asked for the close
 
 
 class CloseByHand(NamedTuple):

@@ -1,6 +1,9 @@
 """Why a record is rejected, and the limits behind some of the reasons."""
 
+from collections import Counter
 from enum import IntEnum
+
+import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY, date_of
 
@@ -60,6 +63,11 @@ class Cause(IntEnum):
     @property
     def message(self) -> str:
         return _MESSAGES[self]
+
+
+def counts_by_cause(causes: np.ndarray) -> Counter[str]:
+    """By name, and without those that are fine."""
+    return Counter({Cause(code).name.lower(): count for code, count in enumerate(np.bincount(causes).tolist()) if code})
 
 
 _MESSAGES = {

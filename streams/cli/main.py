@@ -20,6 +20,8 @@ COMMANDS = {
     "cluster": "Cluster any table, by k-means or exactly.",
     "worker": "Run one worker on Kafka.",
     "load": "Send files to the input topics, and close days by hand.",
+    "loads": "List the loads.",
+    "unload": "Take a load back.",
     "export": "Write the files of `run` from the live system.",
     "status": "Show lag and clocks.",
     "release": "Let a held clock go on.",

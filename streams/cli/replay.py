@@ -50,6 +50,9 @@ def replay(
     without_source: Annotated[
         list[str] | None, Option(metavar="NAME", help="Leave out this source, or this topic. Repeatable.")
     ] = None,
+    without_load: Annotated[
+        list[int] | None, Option(metavar="ID", help="Leave out this load, however old. Repeatable.")
+    ] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write every difference to this folder.")] = None,
 ) -> None:
     """Reprocess the input topics into another namespace, and show what differs.
@@ -69,7 +72,7 @@ def replay(
     from ebbwatch.streams.store.namespace import Namespace
 
     async def run(source: Namespace) -> list[str]:
-        plan = Plan.of(source, settings, into, day, from_state, without_source or [])
+        plan = Plan.of(source, settings, into, day, from_state, without_source or []).without(without_load or [])
         with results_folder(out, FILES.values()) if out else nullcontext() as folder:
             async with target_of(plan) as target:
                 await rebuild(plan, target)

@@ -4,6 +4,7 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from ebbwatch.models.clock.requests import ClockRequest, CloseByHand
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY
+from ebbwatch.streams.commands.load_counts import counts_after, in_words
 from ebbwatch.streams.commands.progress_bar import progress_bar
 from ebbwatch.streams.inputs import Reader, open_inputs
 from ebbwatch.streams.kafka.admin import batch_limits
@@ -22,7 +24,6 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.compacted_table import Changes
 from ebbwatch.streams.store.dead_letters import rejected_row_batches
 from ebbwatch.streams.store.load_history import new_load
 from ebbwatch.streams.store.loading import Sender, day_to_close, requests_for, shown_names
@@ -34,32 +35,53 @@ from ebbwatch.streams.store.records import PastLoad
 async def load_files(settings: Settings, as_of: int | None) -> list[str]:
     """Returns the lines of the summary."""
     async with made_namespace(settings) as namespace:
-        if namespace.has_rules:
-            namespace.require_rules(settings, Rules.model_fields)
         if "ids" in settings.model_fields_set:
             await namespace.fix_ids(settings)
-        settings = settings.model_copy(update={"ids": namespace.ids})
-        timezone = namespace.rules.timezone if namespace.has_rules else settings.timezone
-        day = day_to_close(as_of, timezone)
-        if not settings.inputs:
-            close, closing = _close_request(namespace, list(Service), day, as_of)
-            await namespace.control.put(close)
-            return closing or [f"Namespace {namespace.name} has its topics."]
-        with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
-            rejected = Path(scratch, "rejected.csv")
-            with open_inputs(settings, timezone, rejected) as readers:
-                checked = {service: await asyncio.to_thread(_check, reader) for service, reader in readers.items()}
-                close, closing = _close_request(namespace, list(readers), day, as_of)
-                inputs = _inputs(settings, sum(each.digest for each in checked.values()))
-                record = PastLoad(shown_names(inputs), {service: each.events for service, each in checked.items()})
-                async with new_load(namespace, inputs, record, close) as load:
-                    sent = [await _send(namespace, service, reader, load) for service, reader in readers.items()]
-                    await _send_rejected(namespace, rejected)
-    return [f"Load {load}", *(line for lines in sent for line in lines), *closing]
+        settings = await settings_in(namespace, settings)
+        day = day_to_close(as_of, settings.timezone)
+        if settings.inputs:
+            return await _load(namespace, settings, day)
+        if day is None:
+            return [f"Namespace {namespace.name} has its topics."]
+        lines = _about_close(namespace, list(Service), day)
+        await namespace.control.put(requests_for(Service, ClockRequest(day)))
+        return lines
+
+
+async def settings_in(namespace: Namespace, settings: Settings) -> Settings:
+    """With what the namespace has fixed. A given setting that differs from that is refused."""
+    if not namespace.has_rules:
+        return settings if "ids" in settings.model_fields_set else settings.model_copy(update={"ids": namespace.ids})
+    namespace.require_rules(settings, Rules.model_fields)
+    await namespace.fix_ids(settings)
+    return settings.model_copy(update={"ids": namespace.ids, "timezone": namespace.rules.timezone})
+
+
+async def _load(namespace: Namespace, settings: Settings, day: int | None) -> list[str]:
+    with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
+        rejected = Path(scratch, "rejected.csv")
+        with open_inputs(settings, settings.timezone, rejected) as readers:
+            checked = {str(name): await asyncio.to_thread(_check, reader) for name, reader in readers.items()}
+            services = [service for service in Service if service in readers]
+            closing = [] if day is None else _about_close(namespace, services or list(Service), day)
+            inputs = _inputs(settings, sum(each.digest for each in checked.values()))
+            closed = {service.value: as_of_day(namespace, service) for service in Service}
+            record = PastLoad(shown_names(inputs), {name: each.rows for name, each in checked.items()}, closed)
+            async with new_load(namespace, inputs, record, day, services or list(Service)) as load:
+                sent = [await _send(namespace, name, reader, load) for name, reader in readers.items()]
+                await _send_rejected(namespace, rejected)
+    counts = await asyncio.gather(*(_counts_line(namespace, settings, service, load) for service in services))
+    return [*chain(*sent), *counts, *closing, f"This was load {load}. `ebbwatch unload {load}` takes it back."]
+
+
+async def _counts_line(namespace: Namespace, settings: Settings, service: Service, load: int) -> str:
+    if counts := await counts_after(namespace, settings, service, load):
+        return f"{service}: {in_words(counts)}."
+    return f"{service}: the workers have yet to read it all. `ebbwatch loads` then shows what it added and changed."
 
 
 class _Content(NamedTuple):
-    events: int
+    rows: int
     digest: int
 
 
@@ -83,20 +105,15 @@ def _is_stored(path: str) -> bool:
     return path != "-" and not path.startswith("/dev/") and not Path(path).is_fifo()
 
 
-def _close_request(
-    namespace: Namespace, services: list[Service], day: int | None, as_of: int | None
-) -> tuple[Changes, list[str]]:
-    if day is None:
-        return {}, []
-    why = "" if day == as_of else ", since today has not ended"
-    lines = [f"Asked the workers to close {' and '.join(services)} through {date_of(day)}{why}."]
+def _about_close(namespace: Namespace, services: list[Service], day: int) -> list[str]:
+    lines = [f"Asked the workers to close {' and '.join(services)} through {date_of(day)}."]
     for service in services:
         pending = CloseByHand.among(namespace.control.values(folders.requests(service)), LAST_DAY).day
         if pending not in (NO_DAY, day):
             lines.append(f"That replaces the close of {service} through {date_of(pending)}, which was still pending.")
         if (closed := as_of_day(namespace, service)) > day:
             lines.append(f"{service} is already closed through {date_of(closed)}, and a clock never goes back.")
-    return requests_for(services, ClockRequest(close=day)), lines
+    return lines
 
 
 async def _send(namespace: Namespace, service: Service, reader: Reader, load: int) -> list[str]:

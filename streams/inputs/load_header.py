@@ -15,6 +15,12 @@ def load_header(load: int) -> dict[str, bytes]:
     return {"ebbwatch": b"load %010d" % load if load else b"load"}
 
 
+def as_loaded(keys: Text, values: Text) -> Records:
+    """As a worker would fetch them."""
+    count = len(keys)
+    return Records(np.arange(count), np.zeros(count, np.int64), keys, values, _PLAIN.take(np.zeros(count, int)), count)
+
+
 def is_loaded(records: Records) -> np.ndarray:
     return (records.packed_headers.hashes() == _PLAIN.hashes()) | (load_ids(records) > 0)
 

@@ -19,9 +19,10 @@ def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     intakes = namespace.progress.values(folders.intakes(service)).values()
     loaded = namespace.progress.values(folders.loaded(service)).values()
     shards = namespace.progress.values(folders.shards(service)).values()
+    rejected = [*(intake.rejected for intake in intakes), *(shard.refused for shard in shards)]
     return {
         "accepted": sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded)),
-        "rejected": dict(sum((Counter(intake.rejected) for intake in intakes), Counter())),
+        "rejected": dict(sum(map(Counter, rejected), Counter[str]())),
         "skipped": sum(intake.skipped for intake in intakes),
         **{
             name: sum(getattr(shard, name) for shard in shards) for name in ("duplicates", "subscribers", "kept_events")

@@ -1,10 +1,12 @@
-"""Erasures in the control topic. It knows a subscriber only by the hash of their id."""
+"""Erasures and unloads in the control topic. It knows a subscriber only by the hash of their id."""
 
 import time
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
+from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
@@ -17,6 +19,27 @@ from ebbwatch.streams.store.namespace import Namespace
 def erasures_of(namespace: Namespace) -> dict[int, int]:
     """Unix times, by hash."""
     return {int(hashed, 16): second for hashed, second in namespace.control.values(folders.ERASURES).items()}
+
+
+def unloaded(namespace: Namespace) -> set[int]:
+    """The loads that have been taken back."""
+    return set(map(int, namespace.control.values(folders.UNLOADED)))
+
+
+class Withdrawals(NamedTuple):
+    """All that no shard may hold. It is a copy, so a thread may apply it."""
+
+    erasures: dict[int, int]
+    loads: set[int]
+
+    @staticmethod
+    def of(namespace: Namespace) -> "Withdrawals":
+        return Withdrawals(erasures_of(namespace), unloaded(namespace))
+
+    def apply(self, engine: Engine) -> None:
+        engine.forget(self.erasures)
+        for load in sorted(self.loads - engine.shard.unloaded):
+            engine.unload(load)
 
 
 def erased_at(namespace: Namespace, hashed: int) -> int:
@@ -59,9 +82,23 @@ async def post_erasures(namespace: Namespace, erasures: Mapping[int, int]) -> No
         await namespace.control.sync()
 
 
-def shards_behind(namespace: Namespace) -> int:
-    """How many shards have yet to commit the last erasure."""
-    asked_at = namespace.control.changed_at(folders.ERASURES)
+async def confirmation(namespace: Namespace, done: str, patience_seconds: float) -> str:
+    """Waits for every shard to commit the last erasure or unload, and says whether they have."""
+    if not namespace.has_rules:
+        return f"{namespace.name}: recorded. No worker has run yet, so there is no state to change."
+    deadline = time.monotonic() + patience_seconds
+    while (behind := _shards_behind(namespace)) and time.monotonic() < deadline:
+        await namespace.progress.moved(timeout_seconds=0.2)
+    if not behind:
+        return f"{namespace.name}: {done}."
+    return (
+        f"{namespace.name}: recorded, but not {done} yet: no worker has confirmed it for {behind} shards in "
+        f"{patience_seconds:g} s. If none is running, start one: it does this before anything else."
+    )
+
+
+def _shards_behind(namespace: Namespace) -> int:
+    asked_at = namespace.control.changed_at(*folders.WITHDRAWALS)
     reports = [report for service in Service for report in namespace.progress.values(folders.shards(service)).values()]
     return len(Service) * namespace.shards - sum(report.broadcast_offset >= asked_at for report in reports)
 

@@ -20,6 +20,7 @@ TOPICS = Folder("topics", records.RegisteredTopic)  # by name
 COPIED_FROM = Key("copy/from", int)  # this topic's offset when its copy was begun
 LOADS = Folder("loads", records.RunningLoad)  # those that have not finished, by a digest of their inputs
 PAST_LOADS = Folder("past-loads", records.PastLoad)  # by id
+UNLOADED = Folder("unloaded", float)  # Unix times, by the id of a load
 REGULARS_QUERIES = Folder("regulars", records.RegularsQuery)  # by service
 ERASURES = Folder("erasures", int)  # Unix times, by the hash of a subscriber's id
 RELATIVES = Folder("relatives", bool)  # by name: the namespaces that replays have joined to this one
@@ -29,6 +30,8 @@ INPUTS = Folder("inputs", object)  # holds the next two
 SOURCES = Key("inputs/sources", SourceSet)
 REPLACED_SOURCES = Key("inputs/replaced", list[int])  # digests of what has since been mended
 CATALOGUE = Folder("catalogue", dict[str, str])  # genres by title, in parts
+
+WITHDRAWALS = (ERASURES, UNLOADED)
 
 SCENARIO = Key("simulation/scenario", dict[str, Any])
 SIMULATED_UNTIL = Folder("simulation", float)  # a Unix time, by service

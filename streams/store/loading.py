@@ -125,12 +125,15 @@ async def withdraw_closes(namespace: Namespace, services: Iterable[Service]) -> 
 
 async def release(namespace: Namespace, services: list[Service]) -> bool:
     """Accept what now holds the clocks, and give up loads that have died. Returns whether one still runs."""
-    control = namespace.control
-    before = control.values(folders.LOADS)
-    if before:
+    dead = await dead_loads(namespace)
+    is_running = len(dead) < len(namespace.control.values(folders.LOADS))
+    await namespace.control.put(dict.fromkeys(dead) | requests_for(services, ClockRequest(release=True)))
+    return is_running
+
+
+async def dead_loads(namespace: Namespace) -> list[Key[RunningLoad]]:
+    """The holds of the unfinished loads that miss three heartbeats from now."""
+    if before := namespace.control.items(folders.LOADS):
         await asyncio.sleep(3 * BEAT_SECONDS)
-        await control.refresh()
-    loads = control.values(folders.LOADS)
-    dead: Changes = {folders.LOADS[name]: None for name, load in loads.items() if load == before.get(name)}
-    await control.put(dead | requests_for(services, ClockRequest(release=True)))
-    return len(dead) < len(loads)
+        await namespace.control.refresh()
+    return [key for key, load in namespace.control.items(folders.LOADS).items() if load == before.get(key)]

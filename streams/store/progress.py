@@ -13,6 +13,7 @@ from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.erasure import unloaded
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.records import ClockProgress, Close, LearnerProgress, ShardProgress, ShardSample
 
@@ -37,12 +38,12 @@ def loaded_volume(namespace: Namespace, service: Service) -> LoadedVolume:
     loads = defaultdict(list)
     for name, counts in namespace.progress.values(folders.loaded(service)).items():
         loads[int(name.split()[0])].append(counts)
-    return LoadedVolume(loads.values())
+    return LoadedVolume(loads[load] for load in loads.keys() - unloaded(namespace))
 
 
 def last_broadcast(namespace: Namespace, service: Service) -> int:
-    """The control offset of the last close, model or erasure."""
-    return namespace.control.changed_at(folders.broadcast(service), folders.ERASURES)
+    """The control offset of the last close, model, erasure or unload."""
+    return namespace.control.changed_at(folders.broadcast(service), *folders.WITHDRAWALS)
 
 
 def unread(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> int:

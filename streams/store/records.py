@@ -72,7 +72,8 @@ class RunningLoad:
 @dataclass(frozen=True)
 class PastLoad:
     files: list[str]
-    events: dict[str, int]  # by service
+    rows: dict[str, int]  # by service, and of accounts
+    closed: dict[str, int]  # by service: its as-of day before the load
     continues: int = 0  # the interrupted load of the same files, if there was one
     finished: bool = False
 
@@ -103,6 +104,8 @@ class ShardProgress:
     unscored: bool  # some risk scores are out of date
     triggering: bool  # triggers may be about to go
     triggers: Annotated[TriggerReport | None, BeforeValidator(lambda stored: stored or None)]  # none was once `{}`
+    loads: dict[str, list[int]] = field(default_factory=dict)  # this and the next are the checkpoint's
+    refused: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ order, so a shard takes each exactly once by remembering one offset for each inp
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,14 +49,20 @@ def packed(source: str, events: Events, offsets: np.ndarray, limit: int) -> Iter
             yield from packed(source, events.take(half), offsets[half], limit)
 
 
-def unseen_events(records: Records, seen: dict[str, int]) -> Events:
+class Routed(NamedTuple):
+    events: Events
+    origins: list[tuple[str, np.ndarray]]  # for one run of them after another: the input partition, and the offsets
+
+
+def unseen_events(records: Records, seen: dict[str, int]) -> Routed:
     """`seen` has the next offset of each input partition, and is moved on."""
-    batches, new = [], []
+    batches, new, origins = [], [], []
     for start, end in zip(records.values.starts.tolist(), records.values.ends.tolist(), strict=True):
         meta, arrays = unpack(records.values.data[start:end], routed_layout)
         offsets, expected = arrays["offsets"], seen.get(meta["source"], 0)
         seen[meta["source"]] = max(expected, int(offsets[-1]) + 1)
         batches.append(arrays)
         new.append(offsets >= expected)
+        origins.append((meta["source"], offsets[new[-1]]))
     events, is_new = Events.from_arrays(batches), np.concatenate(new)
-    return events if is_new.all() else events.take(np.flatnonzero(is_new))
+    return Routed(events if is_new.all() else events.take(np.flatnonzero(is_new)), origins)

@@ -60,7 +60,7 @@ def _shard_lag(namespace: Namespace, service: Service, partition: Partition, end
     shard = namespace.progress.get(key := folders.shards(service)[partition.number])
     offset, applied = (shard.offset, shard.broadcast_offset) if shard else (0, -1)
     is_behind = applied < last_broadcast(namespace, service)
-    sent_at = namespace.control.changed_when(folders.broadcast(service), folders.ERASURES) if is_behind else None
+    sent_at = namespace.control.changed_when(folders.broadcast(service), *folders.WITHDRAWALS) if is_behind else None
     return Lag(partition, key, offset, max(end - offset, 0), sent_at)
 
 

@@ -28,11 +28,11 @@ _HELD_SECONDS = 2  # while the clock is held, a look may take work from every sh
 
 class Clock(LeaderTask):
     _logged: tuple[int, list[str]] | None = None
-    _loaded: tuple[int, LoadedVolume] | None = None  # and the offset of its last change
+    _loaded: tuple[tuple[int, int], LoadedVolume] | None = None  # with the offsets of its last changes
     _asked, _fed, _decided_at = -2, -2, 0.0  # control and progress offsets, and the time, at the last decision
 
     async def step(self) -> None:
-        asked = self.control.changed_at(folders.requests(self.service), folders.LOADS)
+        asked = self.control.changed_at(folders.requests(self.service), folders.LOADS, folders.UNLOADED)
         fed = self.progress.changed_at(folders.intakes(self.service))
         after_events = _HELD_SECONDS if self._last.held else _FEED_SECONDS
         rest = 0 if asked != self._asked else after_events if fed != self._fed else _WALL_SECONDS
@@ -47,7 +47,7 @@ class Clock(LeaderTask):
         So a backlog, in whatever order, is never taken for silence. Returns whether the decision is final.
         """
         requests = self.control.values(folders.requests(self.service))
-        loads, loads_at = unfinished_loads(self.namespace), self.control.changed_at(folders.LOADS)
+        loads, loads_at = unfinished_loads(self.namespace), self.control.changed_at(folders.LOADS, folders.UNLOADED)
         first = self._closable(self._feed())
         ends = await self._read_all_input()
         if loads:
@@ -58,7 +58,7 @@ class Clock(LeaderTask):
         close = CloseByHand.among(requests, day_at(time.time(), self.namespace.rules.timezone) - 1)
         by_feed, by_hand = await self._short_of_outages(feed, self._closable(feed), close)
         await self.control.sync()
-        if loads_at != self.control.changed_at(folders.LOADS) or self._is_replaced(close):
+        if loads_at != self.control.changed_at(folders.LOADS, folders.UNLOADED) or self._is_replaced(close):
             return False
 
         day, changes = max(min(first.day, by_feed.day), by_hand.day), self._met(requests, close, by_hand)
@@ -74,9 +74,9 @@ class Clock(LeaderTask):
 
     def _feed(self) -> FeedVolume:
         """Loads may be thousands, so they are added up again only when one has changed."""
-        offset = self.progress.changed_at(folders.loaded(self.service))
-        if self._loaded is None or self._loaded[0] != offset:
-            self._loaded = offset, loaded_volume(self.namespace, self.service)
+        offsets = self.progress.changed_at(folders.loaded(self.service)), self.control.changed_at(folders.UNLOADED)
+        if self._loaded is None or self._loaded[0] != offsets:
+            self._loaded = offsets, loaded_volume(self.namespace, self.service)
         return feed_of(self.namespace, self.service, self._loaded[1])
 
     def _closable(self, feed: FeedVolume) -> Closable:

@@ -7,12 +7,9 @@ import logging
 import time
 from collections import Counter
 
-import numpy as np
-
 from ebbwatch.models.errors import EbbwatchError, InputError
-from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.causes import counts_by_cause
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.inputs.load_header import load_ids
 from ebbwatch.streams.inputs.sample_check import check_columns
 from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_reader import Records
@@ -25,9 +22,8 @@ from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes, Key
 from ebbwatch.streams.store.dead_letters import dead_letter_batches
 from ebbwatch.streams.store.records import IntakeProgress
-from ebbwatch.streams.store.resending import not_resent
 from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
-from ebbwatch.streams.worker.input_route import AcceptedEvents, InputRoute
+from ebbwatch.streams.worker.input_route import AcceptedEvents, InputRoute, accepted_events
 from ebbwatch.streams.worker.task import ReadingTask
 
 log = logging.getLogger(__name__)
@@ -73,20 +69,14 @@ class IntakeTask(ReadingTask):
     async def check(self, records: Records) -> dict[Service, AcceptedEvents]:
         """Keeps the records that are rejected as dead letters for the next commit. It waits for a schema registry."""
         await self._decoder.context.registry.fetch(records.values)
-        causes, skipped, found = self._decoder.decode(records)
+        causes, skipped, _ = decoded = self._decoder.decode(records)
         self._skipped += skipped
         if skipped == records.size and not self._has_checked_columns:
             self._warn_of_unknown_columns(records)
         if causes.any():
-            counts = enumerate(np.bincount(causes).tolist())
-            self._rejected.update({Cause(code).name.lower(): count for code, count in counts if code and count})
+            self._rejected += counts_by_cause(causes)
             self._dead_letters += dead_letter_batches(self.partition, records, causes, self._limits[self._outlet.topic])
-        accepted, loads = {}, load_ids(records)
-        for service, events, places in found:
-            offsets, good = records.offsets[places], np.flatnonzero(causes[places] == 0)
-            rows = not_resent(self.namespace, self.partition, offsets, good) if len(good) else good
-            accepted[service] = AcceptedEvents(events, rows, offsets, loads[places])
-        return accepted
+        return accepted_events(self.namespace, self.partition, records, decoded)
 
     def _warn_of_unknown_columns(self, records: Records) -> None:
         """The topic may have been empty when its sources were checked."""

@@ -15,7 +15,7 @@ from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
-from ebbwatch.streams.store.erasure import erasures_of
+from ebbwatch.streams.store.erasure import Withdrawals
 from ebbwatch.streams.store.log_files import log_files
 from ebbwatch.streams.store.outputs import output_batches
 from ebbwatch.streams.store.records import ShardProgress
@@ -24,6 +24,7 @@ from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
 from ebbwatch.streams.worker.broadcast import Broadcast
 from ebbwatch.streams.worker.context import Commit
+from ebbwatch.streams.worker.refused import RefusedEvents
 from ebbwatch.streams.worker.regulars import RegularsCounter
 from ebbwatch.streams.worker.sampling import Sampler
 from ebbwatch.streams.worker.stream import PartitionStream
@@ -52,6 +53,7 @@ class ShardTask(ReadingTask):
         stream.cleanup.callback(self._table.drop, number, self.state)
         self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
         stream.reader = Reader(stream.fetch_client, self.partition, self._checkpoint.offset, _FETCH_BYTES)
+        self._refused = RefusedEvents(namespace, self.client, number)
         self.regulars = RegularsCounter(namespace, service, number, self.state.journal)
         self._sampler = Sampler(namespace, service, number, self.state.journal, self.settings)
         self._triggers = TriggerSender(namespace, service, self.partition, self.state.journal, self.settings)
@@ -68,22 +70,24 @@ class ShardTask(ReadingTask):
         self._trimmed, self._trimmed_at = (0, 0), 0.0
         self._triggers_at: float | None = None
 
-    async def erase_forgotten(self) -> None:
-        offset = self.namespace.control.changed_at(folders.ERASURES)
+    async def withdraw(self) -> None:
+        offset = self.namespace.control.changed_at(*folders.WITHDRAWALS)
         if offset > self._checkpoint.erasures_offset:
-            erasures = erasures_of(self.namespace)
+            withdrawals = Withdrawals.of(self.namespace)
             async with self.state.changing() as engine:
-                await asyncio.to_thread(engine.forget, erasures)
+                await asyncio.to_thread(withdrawals.apply, engine)
                 self._checkpoint.erasures_offset = offset
 
     async def add(self, records: Records) -> None:
         self._triggers.keep_time()
         if records.size:
             async with self.state.changing() as engine:
-                events = unseen_events(records, self._checkpoint.seen)
-                engine.add(events, self._today())
+                routed = unseen_events(records, self._checkpoint.seen)
+                change = engine.add(routed.events, self._today())
+                self._checkpoint.count(routed.events, change)
                 self._checkpoint.offset = records.next_offset
-                self._uncommitted_events += len(events)
+                self._uncommitted_events += len(routed.events)
+            await self._refused.note(routed, change.causes)
 
     async def apply_broadcast(self) -> None:
         if broadcast := Broadcast.pending(self.namespace.control, self.service, self._number, self._checkpoint):
@@ -151,7 +155,7 @@ class ShardTask(ReadingTask):
         """The delivery guarantee: one transaction holds
 
         1. the change of state, with the checkpoint that says how far the shard has read;
-        2. every output that the change gave rise to;
+        2. every output and dead letter that the change gave rise to;
         3. at times, the same offset for the progress topic and for Kafka's own tools.
 
         If it fails, or may have, this task is dropped with its engine, and the next one restores 1.
@@ -159,7 +163,7 @@ class ShardTask(ReadingTask):
         namespace, changelog, begun = self.namespace, self.state.changelog, time.monotonic()
         async with self.state.committing():
             entry, is_base = changelog.next_entry(self.state.journal, self._limits[changelog.partition.topic])
-            writes = {changelog.partition: entry, **self._output_batches(outputs)}
+            writes = {changelog.partition: entry, **self._output_batches(outputs), **self._refused.take()}
             firsts = await self.transactions.commit(
                 writes | namespace.progress.writes(progress), namespace.name, offsets
             )
@@ -208,6 +212,8 @@ class ShardTask(ReadingTask):
             unscored=self._needs_scores,
             triggering=self._triggers.is_busy,
             triggers=self._triggers.report,
+            loads=self._checkpoint.loads,
+            refused=self._checkpoint.refused,
         )
 
     def _today(self) -> int:

@@ -39,7 +39,7 @@ def add_service(app: App, service: Service) -> None:
     async def shard(stream: PartitionStream) -> None:
         task = await ShardTask(stream, profiles).start()
         async for records in stream:
-            await task.erase_forgotten()
+            await task.withdraw()  # subscribers who were erased, and loads that were taken back
             await task.add(records)  # LRFMP, months used, and the alerts and segment changes that follow
             await task.apply_broadcast()  # the leader's closes and models
             await task.regulars.answer_if_asked()  # the leader looks for an outage before it closes a month

@@ -1,6 +1,6 @@
 """What a replay is asked to do, and the checks that come before anything is made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from typing import Any
 
@@ -16,6 +16,7 @@ from ebbwatch.streams.inputs.source_set import SourceSet
 from ebbwatch.streams.kafka.admin import ends_of, starts_of
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.load_history import require_recent, with_its_attempts
 from ebbwatch.streams.store.loading import day_to_close
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
@@ -33,6 +34,7 @@ class Plan:
     as_of: int | None
     from_state: bool
     sources: SourceSet  # the target's, but for its own topics
+    without_loads: tuple[int, ...] = ()
 
     @staticmethod
     def of(
@@ -46,11 +48,18 @@ class Plan:
         settings = settings.model_copy(update={"source": [], "rentals_topic": [], "usage_topic": []})
         return Plan(source, settings, day_to_close(as_of, settings.timezone), from_state, sources)
 
+    def without(self, loads: list[int]) -> "Plan":
+        for load in loads if self.from_state else ():
+            require_recent(load, "Replay from the input, without --from-state.")
+        attempts = {each for load in loads for each in with_its_attempts(self.source, load)}
+        return replace(self, without_loads=tuple(sorted(attempts)))
+
     @property
     def asked(self) -> dict[str, Any]:
         """A replay goes on only where all of this is the same."""
         shaping = self.settings.model_dump(mode="json", include=_SHAPING)
-        return shaping | {"from_state": self.from_state, "sources": _plain(self.sources)}
+        shaping |= {"from_state": self.from_state, "without_load": list(self.without_loads)}
+        return shaping | {"sources": _plain(self.sources)}
 
     @property
     def starts(self) -> dict[str, int]:

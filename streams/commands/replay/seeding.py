@@ -5,16 +5,13 @@ from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY
-from ebbwatch.models.state.shard import Shard
+from ebbwatch.streams.commands.shard_copies import copy_of_shard
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.client import Partition
-from ebbwatch.streams.kafka.reader import OutOfRange, Reader
 from ebbwatch.streams.kafka.writer import Transactions
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.changelog import Changelog, read_journal
-from ebbwatch.streams.store.erasure import erasures_of
+from ebbwatch.streams.store.changelog import Changelog
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.routed import unseen_events
 
 
 async def seed(source: Namespace, target: Namespace, today: int) -> None:
@@ -41,7 +38,9 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
         limit = (await batch_limits(target.client, [topic]))[topic]
         for routed, end in (await ends_of(source.client, source.routed_partitions(service))).items():
             is_lost = source.register[routed.topic].times_lost  # `recover` has then sent the intakes back to the start
-            journal = await _copy(source, target, service, routed, 0 if is_lost else end, today)
+            journal = _unclosed(
+                await copy_of_shard(source, service, routed, 0 if is_lost else end, today), target.rules
+            )
             changelog = Changelog(Partition(topic, routed.number))
             await transactions.commit({changelog.partition: changelog.next_entry(journal, limit)[0]}, "", {})
     writes = target.control.writes({folders.REPLAY_SEEDED: True}) | target.progress.writes(intakes)
@@ -49,27 +48,9 @@ async def seed(source: Namespace, target: Namespace, today: int) -> None:
     await target.progress.sync()
 
 
-async def _copy(
-    source: Namespace, target: Namespace, service: Service, routed: Partition, end: int, today: int
-) -> Journal:
-    while True:
-        stored = await read_journal(source, service, routed.number)
-        stored = stored or Journal(Engine(Shard(service, source.rules)))
-        engine, seen = _unclosed(stored.engine, target.rules), stored.checkpoint.seen
-        engine.forget(erasures_of(target))
-        try:
-            async for records in Reader(source.client, routed, stored.checkpoint.offset).until(end):
-                if records.size:
-                    engine.add(unseen_events(records, seen), today)
-        except OutOfRange:  # the shard's owner has stored these events meanwhile, and trimmed them
-            continue
-        journal = Journal(engine)
-        journal.checkpoint.seen = seen
-        return journal
-
-
-def _unclosed(old: Engine, rules: Rules) -> Engine:
+def _unclosed(old: Journal, rules: Rules) -> Journal:
     """The same events under other rules, with nothing announced: the first close then sends every alert."""
-    engine = Engine(old.shard.copy(rules, NO_DAY))
-    engine.erasures = old.erasures  # else it would erase again those who have since come back
-    return engine
+    journal = Journal(Engine(old.engine.shard.copy(rules, NO_DAY)))
+    journal.engine.erasures = old.engine.erasures  # else it would erase again those who have since come back
+    journal.checkpoint.seen, journal.checkpoint.loads = old.checkpoint.seen, old.checkpoint.loads
+    return journal

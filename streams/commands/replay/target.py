@@ -11,7 +11,8 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.replay.plan import Plan
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes, Key
-from ebbwatch.streams.store.erasure import erasures_of, post_erasures
+from ebbwatch.streams.store.erasure import erasures_of, post_erasures, unloaded
+from ebbwatch.streams.store.load_history import post_unloads
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
 from ebbwatch.streams.store.progress import as_of_day, closing
 from ebbwatch.streams.store.relatives import family_of, join
@@ -35,6 +36,7 @@ async def target_of(plan: Plan) -> AsyncIterator[Namespace]:
             await join(target, family)
         await plan.source.control.sync()
         await post_erasures(target, erasures_of(plan.source))
+        await post_unloads(target, unloaded(plan.source).union(plan.without_loads))
         await target.control.put(await _decisions_on_input(plan.source, target))
         await inherit(plan.source, target)
         await target.control.sync()
@@ -85,8 +87,8 @@ def _require_same(plan: Plan, target: Namespace) -> None:
 
 
 async def _decisions_on_input(source: Namespace, target: Namespace) -> Changes:
-    """The holes that were released and the dead letters that were sent again, where the target lacks them."""
-    values: Changes = {}
+    """The loads, the holes that were released and the dead letters that were sent again, if the target lacks them."""
+    values = source.control.items(folders.PAST_LOADS)
     for service in Service:
         own = target.control.values(folder := folders.released(service))
         for flow, day in source.control.values(folder).items():

@@ -41,7 +41,7 @@ def test_a_changelog_of_format_1_opens_whole_and_goes_on(service):
 
 def test_routed_events_of_format_1_open_and_are_taken_once():
     seen = {"rentals[0]": 11}
-    events = unseen_events(records("routed-1.bin"), seen)
+    events = unseen_events(records("routed-1.bin"), seen).events
     assert (events.subscribers.to_list(), seen) == (["007"], {"rentals[0]": 13})
     assert events.records[["money", "day", "used"]].tolist() == [(2.5, 19783, True)]
     assert events.genre_lists[events.records["genres"][0]] == b"Drama|Kids"

@@ -1,0 +1,66 @@
+"""Dead letters for the events that only a shard can refuse, such as a correction that comes too late."""
+
+import re
+from collections import defaultdict
+from collections.abc import AsyncIterator
+
+import numpy as np
+
+from ebbwatch.models.events.text import Text
+from ebbwatch.streams.kafka.admin import batch_limits
+from ebbwatch.streams.kafka.batch_reader import Records
+from ebbwatch.streams.kafka.batch_writer import Batch
+from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.reader import OutOfRange, Reader
+from ebbwatch.streams.store.dead_letters import dead_letter_batches
+from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.routed import Routed
+from ebbwatch.streams.store.topics import DEAD_LETTER_BYTES
+
+
+class RefusedEvents:
+    """A routed event has lost its record's bytes, so those are read again from the input topic."""
+
+    def __init__(self, namespace: Namespace, client: Client, shard: int) -> None:
+        self._topic, self._client, self._shard = namespace.topics.dead_letters, client, shard
+        self._letters: dict[Partition, list[Batch]] = {}
+
+    async def note(self, routed: Routed, causes: np.ndarray) -> None:
+        """`causes` has one for each event, or 0."""
+        if not causes.any():
+            return
+        client, topic = self._client, self._topic
+        limit = (await batch_limits(client, [topic], DEAD_LETTER_BYTES))[topic]
+        outlets = (await client.partitions_of([topic]))[topic]
+        letters = self._letters.setdefault(outlets[self._shard % len(outlets)], [])
+        for partition, cause_at in _by_partition(routed, causes).items():
+            async for records in _records_at(client, partition, np.array(list(cause_at))):
+                own = np.array([cause_at.get(offset, 0) for offset in records.offsets.tolist()], np.uint8)
+                letters += dead_letter_batches(partition, records, own, limit)
+
+    def take(self) -> dict[Partition, list[Batch]]:
+        """For the shard's next commit."""
+        letters, self._letters = self._letters, {}
+        return letters
+
+
+def _by_partition(routed: Routed, causes: np.ndarray) -> dict[Partition, dict[int, int]]:
+    """The cause at each offset that has one."""
+    found, at = defaultdict[Partition, dict[int, int]](dict), 0
+    for origin, offsets in routed.origins:
+        own, at = causes[at : at + len(offsets)], at + len(offsets)
+        topic, number, _ = re.split(r"[][]", origin)
+        found[Partition(topic, int(number))] |= zip(offsets[own > 0].tolist(), own[own > 0].tolist(), strict=True)
+    return found
+
+
+async def _records_at(client: Client, partition: Partition, offsets: np.ndarray) -> AsyncIterator[Records]:
+    """Fetches that hold these rising offsets, among others. Records that Kafka has deleted since come back empty."""
+    while len(offsets):
+        try:
+            records = await Reader(client, partition, int(offsets[0])).fetch(wait_seconds=1)
+        except OutOfRange:
+            nothing = Text.of([None] * len(offsets))
+            records = Records(offsets, np.zeros_like(offsets), nothing, nothing, nothing, int(offsets[-1]) + 1)
+        yield records
+        offsets = offsets[offsets >= records.next_offset]
