@@ -125,7 +125,7 @@ def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] =
 @cache
 def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
     """The tree with each node's children side by side, and each key's column. `a.b` may also be one flat key."""
-    ways = {way for _, key in keys for way in (tuple(key.split(".")), (key,))}
+    ways = {(), *(way for _, key in keys for way in (tuple(key.split(".")), (key,)))}
     paths = sorted({way[:depth] for way in ways for depth in range(len(way) + 1)}, key=lambda way: (len(way), way))
     tree = np.zeros(len(paths), _KEY)
     tree["accepts"], tree["column"] = _ANYTHING, -1
