@@ -79,12 +79,15 @@ class Registry:
         empty = Text(np.zeros(8, np.uint8), *np.zeros((2, len(values)), np.int64))
         return merged(Scanned(dict.fromkeys(keys, empty), np.full(len(values), Cause.UNKNOWN_SCHEMA, np.uint8)), parts)
 
+    def avro_rows(self, values: Text) -> list[tuple[np.ndarray, AvroSchema]]:
+        """Each Avro schema that has been fetched for these values, with its rows."""
+        ids = schema_ids(values)
+        return [(np.flatnonzero(ids == each), schema) for each in _distinct(ids) if (schema := self._schemas.get(each))]
+
     def paths(self, values: Text) -> list[str]:
         """The dotted keys that any of these values has."""
-        ids = schema_ids(values) if self.url else np.full(len(values), NO_SCHEMA)
-        avro = {number: schema for number in _distinct(ids) if (schema := self._schemas.get(number))}
-        found = [schema.paths() for schema in avro.values()]
-        found += [json_paths(values[row]) for row in np.flatnonzero(~np.isin(ids, list(avro))).tolist()]
+        found = [schema.paths() for _, schema in self.avro_rows(values)]
+        found += [json_paths(values[row]) for row in range(len(values))]
         return list(dict.fromkeys(path for paths in found for path in paths))
 
     async def _schema(self, number: int) -> AvroSchema | None:

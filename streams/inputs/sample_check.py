@@ -8,7 +8,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.codecs.changes import key_in
 from ebbwatch.streams.inputs.load_header import is_loaded
-from ebbwatch.streams.inputs.registry import NO_SCHEMA, schema_ids
+from ebbwatch.streams.inputs.registry import NO_SCHEMA, Registry, schema_ids
 from ebbwatch.streams.inputs.topic_source import TopicSource
 from ebbwatch.streams.kafka.admin import committed_ends_of, starts_of
 from ebbwatch.streams.kafka.client import Client
@@ -36,8 +36,7 @@ def check_columns(source: TopicSource, values: Text, *, only_required: bool = Fa
     """Raises `InputError` if no record has a column that the source reads. The registry must have their schemas."""
     mapping, registry, topic = source.mapping, source.context.registry, source.source.topic
     paths = registry.paths(values)
-    if not paths and not registry.url and (schema_ids(values) != NO_SCHEMA).any():
-        raise InputError(f"{mapping.label}: the records of {topic} seem to be Avro. Give --schema-registry URL.")
+    require_registry(str(topic), values, registry)
     unset = [field for field in _REQUIRED if field not in source.source.set]
     named = [column for field, column in mapping.renames.items() if field in _REQUIRED or not only_required]
     for column in (*named, *mapping.columns, *unset) if paths else ():
@@ -45,6 +44,11 @@ def check_columns(source: TopicSource, values: Text, *, only_required: bool = Fa
             remedy = "Set it in a source" if column in unset else "If only rare records have it, list it in `optional`"
             more = f"`ebbwatch inspect --topic {topic}` shows more"
             raise InputError(f"{mapping.unknown(column, paths)} {remedy}; {more}.")
+
+
+def require_registry(topic: str, values: Text, registry: Registry) -> None:
+    if not registry.url and (schema_ids(values) != NO_SCHEMA).any() and not registry.paths(values):
+        raise InputError(f"the records of {topic} seem to be Avro. Give --schema-registry URL.")
 
 
 def _is_among(column: str, paths: list[str]) -> bool:

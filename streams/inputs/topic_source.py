@@ -22,6 +22,7 @@ from ebbwatch.streams.inputs.source_set import services_of
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 from ebbwatch.streams.inputs.spelling.records import Spelling
 from ebbwatch.streams.inputs.spelling.times import Times
+from ebbwatch.streams.inputs.topic_accounts import attributes_in
 from ebbwatch.streams.settings.sources import Source
 
 _UNREADABLE = np.isin(
@@ -92,6 +93,11 @@ class TopicSource:
         records = arrived.records[rows]
         if not len(rows):
             return Outcome(records, causes, [])
+        if self.source.service == "accounts":
+            checked = self._spelling.check_accounts(cells, attributes_in(cells), arrived.times[rows])
+            own = {service: checked.of(service) for service in Service}
+            found = [Found(service, events, records[origins]) for service, (events, origins) in own.items()]
+            return Outcome(records, np.where(causes, causes, checked.causes), found)
         events, more_causes = self._checked(cells, arrived.times[rows])
         causes = np.where(causes, causes, more_causes)
         if images is not None:  # an update's old row that breaks the rules was never counted

@@ -110,10 +110,16 @@ class Namespace:
 
     async def make(self, partitions: int | None, other_inputs: dict[Service, list[str]]) -> None:
         """Create what is missing of the public topics. A new namespace reads its own and `other_inputs`."""
+        accounts = {"accounts": [self.topics.accounts]}
         if self.is_made:
+            if self.topics.accounts not in self.input_topics(*Service):  # an earlier release made the namespace
+                await self.add_inputs(sources := self.sources.with_topics(accounts))
+                await self.control.put({folders.SOURCES: sources})
+                await self.control.sync()
             await provide_topics(self.client, self.topics.public(self.input_topics(*Service)), self.manifest.partitions)
         else:
             inputs = {service.value: [self.topics.input(service), *other_inputs[service]] for service in Service}
+            inputs |= accounts
             count = partitions or DEFAULT_PARTITIONS
             starts = await self._provide_inputs(SourceSet(inputs).topics_of(*Service), count)
             await self._propose(folders.MANIFESTS, Manifest(time.time(), count, inputs, starts))

@@ -62,6 +62,7 @@ class Topics:
         self.control_copy = self.named("control-copy")
         self.ledger = self.named("trigger-ledger")
         self.progress = self.named("progress")
+        self.accounts = self.named("accounts")
         self.dead_letters = self.named("dead-letters")
 
     def named(self, name: str) -> str:
@@ -71,7 +72,7 @@ class Topics:
         return self.named(INPUT_NAMES[service])
 
     def own_inputs(self) -> list[str]:
-        return list(map(self.input, Service))
+        return [*map(self.input, Service), self.accounts]
 
     def routed(self, service: Service) -> str:
         return self.named(f"{service}-routed")

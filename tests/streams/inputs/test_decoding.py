@@ -117,3 +117,23 @@ def test_a_source_is_checked_against_its_topics_records(source, values, message)
             check_columns(reader, Text.of(values))
     else:
         check_columns(reader, Text.of(values))
+
+
+def test_account_records_reach_their_services_with_their_attributes():
+    sets = {"subscriber_id": "line", "previous_id": "was", "attributes.region": "UPPER(area)"}
+    more = [
+        {"was": "05550000002", "area": "north", "attributes": {"consent": True, "region": "x", "tariff": None}},
+        {"status": "terminated", "service": "vod"},
+        {"attributes": {"": 1}},
+    ]
+    values = [{"line": "905550000001", "time": "20240105100000", **each} for each in more]
+    decoded = decode(decoder_of({"service": "accounts", "set": sets}, ids="phone:TR"), values)
+    assert causes_of(decoded) == [None, None, "bad_attributes"]
+    events = accepted(decoded)
+    assert events.subscribers.to_list()[:2] == ["+905550000001", "+905550000002"]
+    assert events.genre_lists.take(events.records["genres"][2:]).to_list() == [
+        "consent\ntrue",
+        "tariff\n",
+        "region\nNORTH",
+    ]
+    assert accepted(decoded, Service.VOD).records["kind"][-1] == Kind.TERMINATED
