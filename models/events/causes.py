@@ -67,7 +67,8 @@ class Cause(IntEnum):
 
 def counts_by_cause(causes: np.ndarray) -> Counter[str]:
     """By name, and without those that are fine."""
-    return Counter({Cause(code).name.lower(): count for code, count in enumerate(np.bincount(causes).tolist()) if code})
+    counts = enumerate(np.bincount(causes).tolist())
+    return Counter({Cause(code).name.lower(): count for code, count in counts if code and count})
 
 
 _MESSAGES = {

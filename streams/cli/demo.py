@@ -10,7 +10,7 @@ from typer import Option
 from ebbwatch.models.genres.options import GenreOptions
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.segments.options import SegmentOptions
-from ebbwatch.streams.cli.demo_live import demo_on_broker
+from ebbwatch.streams.cli.demo_live import CORRECTIONS, demo_on_broker
 from ebbwatch.streams.cli.options import new_app, with_settings
 from ebbwatch.streams.cli.simulate_live import DEFAULT_RATE, Rate, Seconds, asks_for_kafka
 from ebbwatch.streams.settings import Settings
@@ -46,15 +46,12 @@ def demo(
 
     from ebbwatch.models.calendar import day_at, last_closed_month, last_day_of
     from ebbwatch.models.events.kinds import Service
-    from ebbwatch.models.simulation.feed import Feed
     from ebbwatch.models.simulation.scenario import Scenario
     from ebbwatch.streams.commands.run.job import fitted_risk, run_into
-    from ebbwatch.streams.commands.simulate.files import write_events
+    from ebbwatch.streams.commands.simulate.files import write_operator
 
     last_day = last_day_of(last_closed_month(day_at(time.time(), "UTC") - 1))
-    rentals, usage = out / "events" / "rentals.csv", out / "events" / "usage.csv"
-    rentals.parent.mkdir(parents=True, exist_ok=True)
-    for service, path in (Service.VOD, rentals), (Service.PREPAID, usage):
-        write_events(Feed(service, Scenario(last_day, subscribers, seed=seed)).history(), path)
-    inputs = InputOptions.model_validate({"rentals": [rentals], "usage": [usage]})
+    scenario = Scenario(last_day, subscribers, seed=seed, corrections=CORRECTIONS, accounts=True)
+    files = write_operator(out / "events", scenario, list(Service), "csv")
+    inputs = InputOptions.model_validate({path.stem: [path] for path, _ in files})
     typer.echo(run_into(out, settings.model_copy(update=dict(inputs)), last_day, fitted_risk, notice=NOTICE))

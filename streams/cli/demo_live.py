@@ -13,10 +13,13 @@ from ebbwatch.streams.settings import Settings
 if TYPE_CHECKING:
     from ebbwatch.streams.store.namespace import Namespace
 
+CORRECTIONS = 0.01
+
 
 def demo_on_broker(context: typer.Context, settings: Settings) -> None:
     given = context.params
-    asked = Scenario(day_at(time.time(), "UTC") - 1, given["subscribers"], seed=given["seed"])
+    yesterday = day_at(time.time(), "UTC") - 1
+    asked = Scenario(yesterday, given["subscribers"], seed=given["seed"], corrections=CORRECTIONS, accounts=True)
 
     async def show(namespace: "Namespace", scenario: Scenario) -> None:
         from ebbwatch.streams.commands.demo.show import show_live

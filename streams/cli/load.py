@@ -30,7 +30,7 @@ def load(
 ) -> None:
     """Send files to the input topics. No day closes meanwhile, and giving a file again changes nothing."""
     if not (settings.inputs or as_of or settings.partitions):
-        raise InputError("there is nothing to do. Give --rentals FILE, --usage FILE or --as-of DAY.")
+        raise InputError("there is nothing to do. Give --rentals FILE, --usage FILE, --accounts FILE or --as-of DAY.")
     day = checked_as_of(as_of)
 
     from ebbwatch.streams.commands import dry_run as trial

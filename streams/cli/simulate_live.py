@@ -51,7 +51,7 @@ def in_simulated_namespace(
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
         async with made_namespace(own, {service: [] for service in Service}) as namespace:
-            await action(namespace, await adopt_scenario(namespace, scenario))
+            await action(namespace, await adopt_scenario(namespace, scenario, context.params))
 
     with suppress(asyncio.CancelledError, KeyboardInterrupt):
         asyncio.run(act())

@@ -15,7 +15,7 @@ from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.state.churn import NO_DAY
-from ebbwatch.streams.commands.load import settings_in
+from ebbwatch.streams.commands.load import by_input, settings_in
 from ebbwatch.streams.commands.load_counts import in_words, outcomes_of
 from ebbwatch.streams.commands.shard_copies import add_and_count, caught_up_shards, shard_count
 from ebbwatch.streams.inputs import Reader, open_inputs
@@ -43,7 +43,7 @@ async def dry_run(settings: Settings, as_of: int | None) -> list[str]:
         day, lines = day_to_close(as_of, settings.timezone), []
         events: dict[Service, ByShard] = defaultdict(lambda: defaultdict(list))
         with open_inputs(settings, settings.timezone) as readers:
-            for name, reader in readers.items():
+            for name, reader in by_input(readers).items():
                 for service, batch in await asyncio.to_thread(list, _as_read(namespace, settings, name, reader)):
                     for shard, rows in spread(batch.subscribers, np.arange(len(batch)), shard_count(namespace)):
                         events[service][shard].append(batch.take(rows).in_load(load))

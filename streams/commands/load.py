@@ -18,6 +18,8 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.load_counts import counts_after, in_words
 from ebbwatch.streams.commands.progress_bar import progress_bar
 from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.inputs.layout import ACCOUNTS
+from ebbwatch.streams.inputs.reader import Readers
 from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_writer import Batch
 from ebbwatch.streams.kafka.client import Partition
@@ -57,18 +59,24 @@ async def settings_in(namespace: Namespace, settings: Settings) -> Settings:
     return settings.model_copy(update={"ids": namespace.ids, "timezone": namespace.rules.timezone})
 
 
+def by_input(readers: Readers) -> dict[str, Reader]:
+    """By service, and under `accounts`."""
+    accounts = {ACCOUNTS: readers.accounts} if readers.accounts else {}
+    return {service.value: reader for service, reader in readers.items()} | accounts
+
+
 async def _load(namespace: Namespace, settings: Settings, day: int | None) -> list[str]:
     with tempfile.TemporaryDirectory(prefix="ebbwatch-") as scratch:
         rejected = Path(scratch, "rejected.csv")
         with open_inputs(settings, settings.timezone, rejected) as readers:
-            checked = {str(name): await asyncio.to_thread(_check, reader) for name, reader in readers.items()}
+            checked = {name: await asyncio.to_thread(_check, reader) for name, reader in by_input(readers).items()}
             services = [service for service in Service if service in readers]
             closing = [] if day is None else _about_close(namespace, services or list(Service), day)
             inputs = _inputs(settings, sum(each.digest for each in checked.values()))
             closed = {service.value: as_of_day(namespace, service) for service in Service}
             record = PastLoad(shown_names(inputs), {name: each.rows for name, each in checked.items()}, closed)
             async with new_load(namespace, inputs, record, day, services or list(Service)) as load:
-                sent = [await _send(namespace, name, reader, load) for name, reader in readers.items()]
+                sent = [await _send(namespace, name, reader, load) for name, reader in by_input(readers).items()]
                 await _send_rejected(namespace, rejected)
     counts = await asyncio.gather(*(_counts_line(namespace, settings, service, load) for service in services))
     return [*chain(*sent), *counts, *closing, f"This was load {load}. `ebbwatch unload {load}` takes it back."]
@@ -87,11 +95,12 @@ class _Content(NamedTuple):
 
 def _check(reader: Reader) -> _Content:
     """Read everything once, so that whatever would stop the command does so before any row is sent."""
-    events = digest = 0
+    rows = digest = 0
     for chunk in reader.chunks():
-        events += len(chunk.events)
-        digest += int((chunk.events.subscribers.hashes() * chunk.events.records["second"]).sum())
-    return _Content(events, digest)
+        rows += len(chunk.lines)
+        for events in (chunk.accounts.of(each)[0] for each in Service) if chunk.accounts else [chunk.events]:
+            digest += int((events.subscribers.hashes() * events.records["second"]).sum())
+    return _Content(rows, digest)
 
 
 def _inputs(settings: Settings, digest: int) -> list[str]:
@@ -116,10 +125,11 @@ def _about_close(namespace: Namespace, services: list[Service], day: int) -> lis
     return lines
 
 
-async def _send(namespace: Namespace, service: Service, reader: Reader, load: int) -> list[str]:
-    with namespace.client.fork() as client, progress_bar(f"Loading {service}", reader.size) as reached:
+async def _send(namespace: Namespace, name: str, reader: Reader, load: int) -> list[str]:
+    topic = namespace.topics.accounts if name == ACCOUNTS else namespace.topics.input(Service(name))
+    with namespace.client.fork() as client, progress_bar(f"Loading {name}", reader.size) as reached:
         client.patience_seconds = 30
-        sender, events = await Sender.to(namespace.topics.input(service), client, load), 0
+        sender, events = await Sender.to(topic, client, load), 0
 
         def encoded() -> Iterator[dict[Partition, list[Batch]]]:
             nonlocal events
@@ -134,7 +144,7 @@ async def _send(namespace: Namespace, service: Service, reader: Reader, load: in
             batches, _ = await asyncio.gather(asyncio.to_thread(next, chunks, None), sender.send(batches))
     return [
         *reader.notes,
-        f"Sent {events:,} events to {namespace.topics.input(service)}.",
+        f"Sent {events:,} {'records' if name == ACCOUNTS else 'events'} to {topic}.",
         *(
             f"Rejected {count:,} to {namespace.topics.dead_letters}: {cause}"
             for cause, count in reader.rejected.most_common()

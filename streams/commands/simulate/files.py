@@ -1,15 +1,33 @@
 """Writes simulated events chunk by chunk, so that a history of any length fits in memory."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
+from ebbwatch.models.calendar import SECONDS_A_DAY
+from ebbwatch.models.events.kinds import INPUT_NAMES, Service
+from ebbwatch.models.simulation.feed import Feed
 from ebbwatch.models.simulation.records import csv_rows, with_iso_times
+from ebbwatch.models.simulation.scenario import Scenario
 
 Chunks = Iterable[pl.DataFrame]
+
+
+def write_operator(out: Path, scenario: Scenario, services: list[Service], suffix: str) -> Iterator[tuple[Path, int]]:
+    """Yields each file, named as its option is, and its rows."""
+    until, accounts = min(time.time(), (scenario.last_day + 1) * SECONDS_A_DAY), []
+    out.mkdir(parents=True, exist_ok=True)
+    for service in services:
+        feed, path = Feed(service, scenario), out / f"{INPUT_NAMES[service]}.{suffix}"
+        yield path, write_events(feed.history(until), path)
+        accounts += [feed.accounts(until=until)] if scenario.accounts else []
+    if accounts:
+        path = out / f"accounts.{suffix}"
+        yield path, write_events([pl.concat(accounts).sort("time", maintain_order=True)], path)
 
 
 def write_events(chunks: Chunks, path: Path) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from dataclasses import asdict, dataclass
 
 import polars as pl
@@ -13,7 +13,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.simulation.feed import Feed
-from ebbwatch.models.simulation.records import with_iso_times
+from ebbwatch.models.simulation.records import json_fields
 from ebbwatch.models.simulation.scenario import Scenario
 from ebbwatch.streams.codecs.json_lines import json_rows
 from ebbwatch.streams.kafka.admin import ends_of
@@ -29,8 +29,8 @@ _NOTE_SECONDS = 5
 _PATIENCE_SECONDS = 30
 
 
-async def adopt_scenario(namespace: Namespace, asked: Scenario) -> Scenario:
-    """A namespace holds one simulated operator and nothing else. Its history keeps its first last day."""
+async def adopt_scenario(namespace: Namespace, asked: Scenario, options: Container[str]) -> Scenario:
+    """A namespace holds one simulated operator and nothing else. It refuses other values of the command's `options`."""
     stored = namespace.control.get(folders.SCENARIO)
     if stored is None:
         partitions = [each for service in Service for each in await namespace.input_partitions(service)]
@@ -41,8 +41,9 @@ async def adopt_scenario(namespace: Namespace, asked: Scenario) -> Scenario:
         await namespace.control.put({folders.SCENARIO: asdict(asked)})
         await namespace.control.sync()
         return asked
+    stored = asdict(Scenario(**stored))
     for name, value in asdict(asked).items():
-        if name != "last_day" and value != stored[name]:
+        if name in options and value != stored[name]:
             raise InputError(
                 f"namespace {namespace.name} simulates an operator with --{name} {stored[name]}, "
                 f"not {value}. Give the same, or another --namespace."
@@ -56,6 +57,7 @@ class _Flow:
 
     feed: Feed
     sender: Sender
+    accounts: Sender
     sent: int = 0
     usual_rate: float = 0.0  # a second, at the end of the history
 
@@ -67,10 +69,16 @@ class _Flow:
         chunks = self._history(since, until)
         while (batches := await asyncio.to_thread(next, chunks, None)) is not None:
             await self.sender.send(batches)
+        await self._send_accounts(since, until)
 
     async def send_live(self, since: float, until: float, rate: float) -> None:
         if len(events := self.feed.live(since, until, max(rate, self.usual_rate))):
             await self.sender.send(self._encoded(events))
+        await self._send_accounts(since, until)
+
+    async def _send_accounts(self, since: float, until: float) -> None:
+        if self.feed.scenario.accounts and len(records := self.feed.accounts(since, until)):
+            await self.accounts.send(_encode(self.accounts, records))
 
     def _history(self, since: float, until: float) -> Iterator[dict[Partition, list[Batch]]]:
         lately = USUAL_DAYS * SECONDS_A_DAY
@@ -82,7 +90,11 @@ class _Flow:
 
     def _encoded(self, events: pl.DataFrame) -> dict[Partition, list[Batch]]:
         self.sent += len(events)
-        return self.sender.encode(Text.from_series(events["subscriber_id"]), json_rows(with_iso_times(events)))
+        return _encode(self.sender, events)
+
+
+def _encode(sender: Sender, frame: pl.DataFrame) -> dict[Partition, list[Batch]]:
+    return sender.encode(Text.from_series(frame["subscriber_id"]), json_rows(json_fields(frame)))
 
 
 async def feed_namespace(
@@ -91,7 +103,8 @@ async def feed_namespace(
     """A restart sends only the history of the time that it missed, so nothing doubles and no hole opens."""
     with namespace.client.fork() as client:
         client.patience_seconds = _PATIENCE_SECONDS
-        flows = [_Flow(feed, await Sender.to(namespace.topics.input(feed.service), client)) for feed in feeds]
+        accounts = await Sender.to(namespace.topics.accounts, client)
+        flows = [_Flow(feed, await Sender.to(namespace.topics.input(feed.service), client), accounts) for feed in feeds]
         now = time.time()
         async with clock_held(namespace, ["the simulated history"], {flow.key: now for flow in flows}):
             for flow in flows:
