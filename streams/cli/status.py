@@ -35,6 +35,8 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
             yield f"  held         and {len(more)} more, which --json lists"
         yield f"  lag          {service['lag']:,} ({service['waiting_for'] or 'caught up'})"
         yield from (f"  stalled      {stall}" for stall in service["stalled"][:_MOST_REASONS])
+        if unerased := service["unerased_shards"]:
+            yield f"  erasures     {unerased} shards have yet to finish the last one"
         yield f"  events       {service['accepted']:,} accepted, {service['duplicates']:,} of them repeats"
         yield from (f"  rejected     {count:,} {cause}" for cause, count in service["rejected"].items())
         statuses = ", ".join(f"{count:,} {status}" for status, count in service["statuses"].items() if count)

@@ -3,7 +3,7 @@
 import asyncio
 
 from ebbwatch.streams.settings import Settings
-from ebbwatch.streams.store.erasure import confirmation, erasures_now, post_erasures
+from ebbwatch.streams.store.erasure import confirmation, erasures_now, post_erasures, unerased_shards
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.relatives import family_of
 
@@ -21,4 +21,6 @@ async def forget_subscribers(
     async with family_of(namespace, settings) as family:
         for relative in family[1:]:
             await post_erasures(relative, erasures)
-        return await asyncio.gather(*(confirmation(member, "erased", patience_seconds) for member in family))
+        return await asyncio.gather(
+            *(confirmation(member, "erased", unerased_shards, patience_seconds) for member in family)
+        )

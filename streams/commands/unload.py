@@ -8,7 +8,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
-from ebbwatch.streams.store.erasure import confirmation, unloaded
+from ebbwatch.streams.store.erasure import confirmation, shards_yet_to_withdraw, unloaded
 from ebbwatch.streams.store.load_history import past_loads, post_unloads, require_recent, with_its_attempts
 from ebbwatch.streams.store.loading import dead_loads
 from ebbwatch.streams.store.namespace import Namespace
@@ -30,7 +30,9 @@ async def take_back(namespace: Namespace, settings: Settings, asked: int | None,
     async with family_of(namespace, settings) as family:
         for relative in family[1:]:
             await post_unloads(relative, loads)
-        lines += await asyncio.gather(*(confirmation(member, "unloaded", patience_seconds) for member in family))
+        lines += await asyncio.gather(
+            *(confirmation(member, "unloaded", shards_yet_to_withdraw, patience_seconds) for member in family)
+        )
     for service in Service:
         if (day := as_of_day(namespace, service)) > record.closed.get(service, day):
             lines.append(f"{service} has since closed through {date_of(day)}, and a clock never goes back.")

@@ -8,6 +8,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.state.churn import NO_DAY, Status
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.counts import counts_of, held_because
+from ebbwatch.streams.store.erasure import unerased_shards
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import Goal, as_of_day
 from ebbwatch.streams.store.stalls import lags_of, stalls_among
@@ -39,6 +40,7 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
         "held": held_because(namespace, service),
         "lag": sum(lag.records for lag in lags),
         "stalled": [str(stall) for stall in await stalls_among(namespace, lags)],
+        "unerased_shards": unerased_shards(namespace, service),
         "waiting_for": waiting_for,
         **counts_of(namespace, service),
         "statuses": {status.name.lower(): count for status, count in zip(Status, statuses, strict=False)},

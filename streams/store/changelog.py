@@ -72,6 +72,10 @@ class Changelog:
     def _damage(self, where: str) -> TopicLost:
         return TopicLost(f"{self.partition} is damaged {where}")
 
+    def expire_base(self) -> None:
+        """Make the next entry a base."""
+        self._bytes = _LARGEST_ENTRY
+
     def wants_base(self, journal: Journal) -> bool:
         """Once the changelog is twice the state; so with a new base beside it, it is never over three times."""
         return journal.needs_base or self._bytes > 2 * journal.engine.shard.nbytes + self._overhead

@@ -1,7 +1,7 @@
 """Erasures and unloads in the control topic. It knows a subscriber only by the hash of their id."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +14,8 @@ from ebbwatch.models.state.erasures import Erasures
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Key
 from ebbwatch.streams.store.namespace import Namespace
+
+ShardCount = Callable[[Namespace, Service], int]
 
 
 def erasures_of(namespace: Namespace) -> dict[int, int]:
@@ -82,25 +84,41 @@ async def post_erasures(namespace: Namespace, erasures: Mapping[int, int]) -> No
         await namespace.control.sync()
 
 
-async def confirmation(namespace: Namespace, done: str, patience_seconds: float) -> str:
-    """Waits for every shard to commit the last erasure or unload, and says whether they have."""
+async def confirmation(namespace: Namespace, done: str, shards_behind: ShardCount, patience_seconds: float) -> str:
+    """Waits until no shard is behind, and says whether that came about."""
     if not namespace.has_rules:
         return f"{namespace.name}: recorded. No worker has run yet, so there is no state to change."
     deadline = time.monotonic() + patience_seconds
-    while (behind := _shards_behind(namespace)) and time.monotonic() < deadline:
+    while (behind := sum(shards_behind(namespace, each) for each in Service)) and time.monotonic() < deadline:
         await namespace.progress.moved(timeout_seconds=0.2)
     if not behind:
         return f"{namespace.name}: {done}."
     return (
         f"{namespace.name}: recorded, but not {done} yet: no worker has confirmed it for {behind} shards in "
-        f"{patience_seconds:g} s. If none is running, start one: it does this before anything else."
+        f"{patience_seconds:g} s. If none is running, start one: it does this before anything else. "
+        "If one is, see its log."
     )
 
 
-def _shards_behind(namespace: Namespace) -> int:
+def shards_yet_to_withdraw(namespace: Namespace, service: Service) -> int:
+    """How many have yet to commit the last erasure or unload."""
     asked_at = namespace.control.changed_at(*folders.WITHDRAWALS)
-    reports = [report for service in Service for report in namespace.progress.values(folders.shards(service)).values()]
-    return len(Service) * namespace.shards - sum(report.broadcast_offset >= asked_at for report in reports)
+    reports = namespace.progress.values(folders.shards(service)).values()
+    return namespace.shards - sum(report.broadcast_offset >= asked_at for report in reports)
+
+
+def unerased_shards(namespace: Namespace, service: Service) -> int:
+    """How many have yet to commit the last erasure, or to trim their older records."""
+    if (asked_at := namespace.control.changed_at(folders.ERASURES)) < 0 or not namespace.has_rules:
+        return 0
+    reports = namespace.progress.values(folders.shards(service)).values()
+    done = sum(min(report.broadcast_offset, report.erasure.trimmed_offset) >= asked_at for report in reports)
+    return namespace.shards - done
+
+
+def erased_since(namespace: Namespace, offset: int) -> np.ndarray:
+    """The hashes of those erased after an offset of the control topic."""
+    return np.array([each for each in erasures_of(namespace) if namespace.control.offset_of(_key(each)) > offset], "u8")
 
 
 def _key(hashed: int) -> Key[int]:

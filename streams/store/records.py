@@ -94,6 +94,12 @@ class IntakeProgress:
 
 
 @dataclass(frozen=True)
+class ErasureProgress:
+    trimmed_offset: int = -1  # in the control topic: no record older than the erasures up to it can still be read
+    roll_at: list[float] = field(default_factory=list)  # Unix times at which to free the broker's disk of them
+
+
+@dataclass(frozen=True)
 class ShardProgress:
     offset: int  # the next routed offset to read
     broadcast_offset: BroadcastOffset
@@ -106,6 +112,7 @@ class ShardProgress:
     triggers: Annotated[TriggerReport | None, BeforeValidator(lambda stored: stored or None)]  # none was once `{}`
     loads: dict[str, list[int]] = field(default_factory=dict)  # this and the next are the checkpoint's
     refused: dict[str, int] = field(default_factory=dict)
+    erasure: ErasureProgress = field(default_factory=ErasureProgress)
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,24 @@
 """The steps of the shard agent, in `topology.py`."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Iterator
 
 from ebbwatch.models.calendar import day_at
 from ebbwatch.models.engine.outputs import Outputs
-from ebbwatch.streams.kafka.admin import batch_limits, trim
+from ebbwatch.streams.kafka.admin import batch_limits
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch
-from ebbwatch.streams.kafka.client import BrokerError, Partition
+from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
-from ebbwatch.streams.store.erasure import Withdrawals
+from ebbwatch.streams.store.erasure import Withdrawals, erased_since
 from ebbwatch.streams.store.log_files import log_files
 from ebbwatch.streams.store.outputs import output_batches
-from ebbwatch.streams.store.records import ShardProgress
-from ebbwatch.streams.store.routed import unseen_events
+from ebbwatch.streams.store.records import ErasureProgress, ShardProgress
+from ebbwatch.streams.store.routed import shard_of_hashes, unseen_events
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
 from ebbwatch.streams.worker.broadcast import Broadcast
@@ -30,12 +29,10 @@ from ebbwatch.streams.worker.sampling import Sampler
 from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.table import ProfileTable
 from ebbwatch.streams.worker.task import ReadingTask
-
-log = logging.getLogger(__name__)
+from ebbwatch.streams.worker.trimming import Trimmer
 
 _FETCH_BYTES = 2 << 20
 _MOST_UNCOMMITTED = 30_000  # events; they wait in memory for the changelog
-_TRIM_SECONDS = 10
 _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often, since alerts wait meanwhile
 
 
@@ -67,7 +64,8 @@ class ShardTask(ReadingTask):
         self._reported = namespace.progress.get(self._key)
         self._rescored_at = time.monotonic()
         self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
-        self._trimmed, self._trimmed_at = (0, 0), 0.0
+        erasure = self._reported.erasure if self._reported else ErasureProgress()
+        self._trimmer = Trimmer(self.client, self.state.changelog, self.partition, erasure)
         self._triggers_at: float | None = None
 
     async def withdraw(self) -> None:
@@ -77,6 +75,9 @@ class ShardTask(ReadingTask):
             async with self.state.changing() as engine:
                 await asyncio.to_thread(withdrawals.apply, engine)
                 self._checkpoint.erasures_offset = offset
+        if (offset := self.namespace.control.changed_at(folders.ERASURES)) > self._trimmer.noted_offset:
+            shards = shard_of_hashes(erased_since(self.namespace, self._trimmer.noted_offset), self.namespace.shards)
+            await self._trimmer.note_erasures(offset, are_ours=self._number in shards)
 
     async def add(self, records: Records) -> None:
         self._triggers.keep_time()
@@ -88,6 +89,9 @@ class ShardTask(ReadingTask):
                 self._checkpoint.offset = records.next_offset
                 self._uncommitted_events += len(routed.events)
             await self._refused.note(routed, change.causes)
+        elif records.next_offset > self._checkpoint.offset:  # past a marker, which the trimmer had written
+            async with self.state.changing():
+                self._checkpoint.offset = records.next_offset
 
     async def apply_broadcast(self) -> None:
         if broadcast := Broadcast.pending(self.namespace.control, self.service, self._number, self._checkpoint):
@@ -172,7 +176,6 @@ class ShardTask(ReadingTask):
             observer(Commit(self.service, self._number, outputs, time.monotonic() - begun))
         if is_base:
             changelog.base_offset = firsts[changelog.partition]
-            await self._trim()
 
     def _output_batches(self, outputs: Outputs) -> dict[Partition, Iterator[Batch]]:
         source, batches = f"/ebbwatch/{self.namespace.name}/{self.service}", {}
@@ -183,22 +186,13 @@ class ShardTask(ReadingTask):
         return batches
 
     async def trim(self) -> None:
-        if time.monotonic() - self._trimmed_at > _TRIM_SECONDS:
-            await self._trim()
-
-    async def _trim(self) -> None:
-        """Delete what no restore will read again."""
-        needed = (self.state.changelog.base_offset, self._committed_offset)
-        self._trimmed_at = time.monotonic()
-        try:
-            for partition, offset, done in zip(
-                (self.state.changelog.partition, self.partition), needed, self._trimmed, strict=True
-            ):
-                if offset > done:
-                    await trim(self.client, partition, offset)
-        except BrokerError as error:
-            log.warning("old records of %s stay for now: %s", self.partition, error)
-        self._trimmed = needed
+        if writes := self._trimmer.start_new_segments():
+            await self.transactions.commit(writes, "", {})
+            await self.report()
+        before = self._trimmer.progress
+        await self._trimmer.trim(self._committed_offset, is_committed=self.state.is_committed)
+        if self._trimmer.progress != before:
+            await self.report()
 
     def _progress(self) -> ShardProgress:
         shard = self.engine.shard
@@ -210,6 +204,7 @@ class ShardTask(ReadingTask):
             kept_events=shard.kept_events,
             duplicates=shard.duplicates,
             unscored=self._needs_scores,
+            erasure=self._trimmer.progress,
             triggering=self._triggers.is_busy,
             triggers=self._triggers.report,
             loads=self._checkpoint.loads,
