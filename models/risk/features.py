@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from ebbwatch.models.state.history import MONTH_WORDS, History
 from ebbwatch.models.state.lrfmp import FEATURES as LRFMP
 from ebbwatch.models.state.lrfmp import lrfmp_from, lrfmp_of, sums_of, window_start
 
-BLOCK_ROWS = 2_048
+BLOCK_ROWS = 2_000
 """Subscribers are observed this many at a time, so that their numbers stay in the processor's cache."""
 
 _COMMON = (
@@ -38,7 +39,7 @@ FEATURE_NAMES = {
 }
 
 _ROW = np.dtype([(name, "f4") for name in _COMMON])
-_PLACES = {service: np.array([*map(CHANNELS.index, channels)]) for service, channels in _CHANNELS.items()}
+_CHANNEL_NUMBERS = {service: np.array([*map(CHANNELS.index, channels)]) for service, channels in _CHANNELS.items()}
 _LARGEST = 1e12
 _IN_PLAY = np.isin(np.arange(len(Status)), (Status.ACTIVE, Status.IDLE, Status.AT_RISK))
 
@@ -52,10 +53,19 @@ class Features:
         return self.values.shape[1]
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return self.values[self.names.index(name)]
+        return self.values[self._places[name]]
 
     def select(self, names: tuple[str, ...]) -> np.ndarray:
-        return self.values if names == self.names else self.values[[*map(self.names.index, names)]]
+        return self.values if names == self.names else self.values.take([self._places[name] for name in names], axis=0)
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return _places_of(self.names)
+
+
+@lru_cache(maxsize=16)
+def _places_of(names: tuple[str, ...]) -> dict[str, int]:
+    return {name: place for place, name in enumerate(names)}
 
 
 @dataclass(frozen=True)
@@ -144,9 +154,8 @@ def _snapshot(
     common, values = np.empty(len(rows), _ROW), np.empty((len(names), len(rows)), np.float32)
     common["beta"], common["zero_months"] = states["beta"], closed - last_month
     common["months_to_threshold"] = final_month - closed
-    _derive(counts, lrfmp, int(day), _PLACES[service], common, values[len(_COMMON) :])
-    values[: len(_COMMON)] = common.view(np.float32).reshape(-1, len(_COMMON)).T
-    np.fmin(np.fmax(values, 0, out=values), _LARGEST, out=values)  # what is unknown becomes 0
+    _derive(counts, lrfmp, int(day), _CHANNEL_NUMBERS[service], common, values[len(_COMMON) :])
+    _copy_across(common.view(np.float32).reshape(-1, len(_COMMON)), values)
     return Snapshot(names, values, day, rows, states["status"], last_use, final_month)
 
 
@@ -161,6 +170,19 @@ def _derive(
         out.length, out.recency, out.frequency = lrfmp[row, 0], lrfmp[row, 1], lrfmp[row, 2]
         out.monetary, out.periodicity = lrfmp[row, 3], lrfmp[row, 4]
         _totals(tallies[row].totals, channels, out, by_channel, row)
+
+
+@kernel
+def _copy_across(by_row: np.ndarray, by_feature: np.ndarray) -> None:
+    for feature in range(by_row.shape[1]):
+        for row in range(len(by_row)):
+            by_feature[feature, row] = _bounded(by_row[row, feature])
+
+
+@inlined
+def _bounded(value: float) -> float:
+    """What is unknown or negative becomes 0."""
+    return min(value, _LARGEST) if value > 0 else 0.0
 
 
 @inlined
@@ -207,8 +229,8 @@ def _totals(totals: Any, channels: np.ndarray, out: Any, by_channel: np.ndarray,
         channel, at = channels[place], place * len(_OF_A_CHANNEL)
         by_channel[at, row] = _together(totals, channel, 0) / max(events, 1)
         for measure in range(len(MEASURES)):
-            by_channel[at + 1 + 2 * measure, row] = totals[0, channel, measure]
-            by_channel[at + 2 + 2 * measure, row] = _together(totals, channel, measure)
+            by_channel[at + 1 + 2 * measure, row] = _bounded(totals[0, channel, measure])
+            by_channel[at + 2 + 2 * measure, row] = _bounded(_together(totals, channel, measure))
 
 
 @inlined

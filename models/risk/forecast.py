@@ -103,4 +103,4 @@ def lives_of(seen: Features) -> np.ndarray:
 
 
 def inputs_of(seen: Features, first: Estimate) -> np.ndarray:
-    return np.array([*(seen[name] for name in INPUTS), *first], np.float32)
+    return np.concatenate([seen.select(tuple(INPUTS)), first], dtype=np.float32)

@@ -19,7 +19,7 @@ LOOK_DAYS, LOOKS_A_DAY = 24, 2_500
 SHORTEST_FOLLOW_UP = 30
 FEWEST_OF_EACH_OUTCOME = 50
 _PARETO_SUBSCRIBERS = 10_000
-_TREES = 100
+_TREES = 64, 0.15
 _FADE_DAYS = 365  # an older look weighs less, by a factor of e for each of these
 # One wrong amount must not move everyone's forecast, so what is learned from is capped.
 _OUTLANDISH = 10  # times the 95th percentile of subscribers' spend a day

@@ -16,7 +16,7 @@ from ebbwatch.models.risk.hazard import Hazard
 from ebbwatch.models.risk.network import Network, scaling_of, standardised
 from ebbwatch.models.risk.periods import PERIOD_FEATURES
 
-_TREES = 150
+_TREES = 150, 0.1
 _NETWORKS, _UNITS, _STEPS, _BATCH = 2, 16, 1_800, 512
 
 _RAISE_USAGE = ("days_used", "months_used", "recent_days_used", "uses", "recent_uses", "period_days")
@@ -33,15 +33,18 @@ def fit_hazard(examples: Examples) -> Hazard:
     return Hazard({"boosted": forest.result(), "neural": network})
 
 
-def fit_forest(objective: str, trees: int, columns: np.ndarray, directions: list[int], **targets: Any) -> Forest:
+def fit_forest(
+    objective: str, size: tuple[int, float], columns: np.ndarray, directions: list[int], **targets: Any
+) -> Forest:
     """Small trees with random thresholds, monotone in each input whose direction is 1 or -1.
 
-    `targets` are LightGBM's `label`, and optionally its `weight` and `init_score`.
+    `size` is the number of trees and the learning rate. `targets` are LightGBM's `label`, `weight` and `init_score`.
     """
+    trees, learning_rate = size
     settings = {
         "objective": objective,
         "num_leaves": LEAVES,
-        "learning_rate": 0.1,
+        "learning_rate": learning_rate,
         "extra_trees": True,
         "feature_fraction": 0.4,
         "min_data_in_leaf": int(np.clip(columns.shape[1] // 50, 10, 100)),

@@ -11,7 +11,7 @@ import numpy as np
 
 from ebbwatch.models.compiled import inlined, kernel
 
-_PIECES = 4
+_PIECES = 3
 _TYPICAL = np.log([0.7, 30, 0.5, 100])
 _BOUNDS = ((-4, 4), (-2, 9), (-4, 3), (0, 9))  # of each parameter's logarithm
 
@@ -57,30 +57,25 @@ def fit_pareto(lives: np.ndarray) -> Pareto:
 
 
 @inlined
-def _chance_of_stopping(shape: float, alpha: float, s: float, beta: float, start: float, end: float) -> float:
-    """The chance of stopping between two ages without further usage, for someone still there at the first.
+def _silence(shape: float, alpha: float, s: float, beta: float, start: float, end: float) -> tuple[float, float]:
+    """The two ways to pass from one age to another without usage: the chance of waiting, and of having stopped.
 
-    This integral is usually a hypergeometric function, which is slow and overflows for daily users.
+    The second is usually written as a hypergeometric function, which is slow and overflows for daily users.
     Over the logarithm of age its integrand is nearly exponential, so a few exponential pieces give it well.
     """
     shift = min(alpha, beta)
     step = math.log((shift + end) / (shift + start)) / _PIECES
-    age, growth, total = shift + start, math.exp(step), 0.0
-    before = age / (beta + start)
-    for _ in range(_PIECES):
+    age, growth = shift + start, math.exp(step)
+    waiting, stopped, height, level = 1.0, 0.0, age / (beta + start), 0.0
+    for piece in range(1, _PIECES + 1):
         age *= growth
-        for_use, for_stop = age - shift + alpha, age - shift + beta
-        drop = shape * math.log(for_use / (alpha + start)) + s * math.log(for_stop / (beta + start))
-        after = age / for_stop * math.exp(-min(drop, 600.0))
-        total += (after - before) / math.log(after / before) if abs(after - before) > 1e-9 * before else after
-        before = after
-    return s * step * total
-
-
-@inlined
-def _chance_of_waiting(shape: float, alpha: float, s: float, beta: float, start: float, end: float) -> float:
-    """The chance of neither using the service nor stopping between two ages."""
-    return ((alpha + start) / (alpha + end)) ** shape * ((beta + start) / (beta + end)) ** s
+        stops = math.log((age - shift + beta) / (beta + start))
+        drop = shape * math.log((age - shift + alpha) / (alpha + start)) + s * stops
+        waiting = math.exp(-drop)
+        new_height, new_level = waiting * age / (age - shift + beta), piece * step - stops - drop
+        stopped += (new_height - height) / (new_level - level) if abs(new_level - level) > 1e-7 else height
+        height, level = new_height, new_level
+    return waiting, s * step * stopped
 
 
 @kernel
@@ -98,11 +93,10 @@ def _predict(
 ) -> None:
     for row in range(len(silent)):
         shape = r + repeats[row]
-        past = (shape, alpha, s, beta, last[row], age[row])
-        future = (shape, alpha, s, beta, age[row], age[row] + days[row])
-        waited = _chance_of_waiting(*past)
-        still_there = waited / (waited + _chance_of_stopping(*past))
-        silent[row] = 1 - still_there * max(1 - _chance_of_waiting(*future) - _chance_of_stopping(*future), 0)
+        waited, stopped = _silence(shape, alpha, s, beta, last[row], age[row])
+        will_wait, will_stop = _silence(shape, alpha, s, beta, age[row], age[row] + days[row])
+        still_there = waited / (waited + stopped)
+        silent[row] = 1 - still_there * max(1 - will_wait - will_stop, 0)
         rate[row] = still_there * shape / (alpha + age[row])
 
 
@@ -113,7 +107,7 @@ def _log_likelihood(
     total = len(age) * (r * math.log(alpha) + s * math.log(beta) - math.lgamma(r))
     for row in range(len(age)):
         shape = r + repeats[row]
-        past = (shape, alpha, s, beta, last[row], age[row])
+        waited, stopped = _silence(shape, alpha, s, beta, last[row], age[row])
         total += math.lgamma(shape) - shape * math.log(alpha + last[row]) - s * math.log(beta + last[row])
-        total += math.log(_chance_of_waiting(*past) + _chance_of_stopping(*past))
+        total += math.log(waited + stopped)
     return total

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -19,13 +19,12 @@ QUIET_DAYS = 7
 _ONE = re.compile(r"\b(1 (?:day|month))s")
 
 
-@dataclass(frozen=True)
-class _Sign:
+class _Sign(NamedTuple):
     """`{}` in the words stands for each number in turn. A strength of 0 means that it does not apply."""
 
     words: str
     strength: np.ndarray
-    numbers: tuple[np.ndarray, ...] = ()
+    numbers: tuple[np.ndarray, ...]  # one or two, each under 65,536
 
 
 def reasons_of(service: Service, snapshots: Iterable[Snapshot]) -> pl.Series:
@@ -37,27 +36,23 @@ def _worded(service: Service, seen: Snapshot) -> pl.Series:
     """Sentences repeat a great deal, so each distinct one is written once and then gathered."""
     signs = _usage_signs(service, seen) + _money_signs(service, seen)
     strengths = np.array([sign.strength for sign in signs], float).T * (seen["days_used"] > 0)[:, None]
-    ranked = (-strengths).argsort(axis=1, kind="stable")[:, :MOST]
     sizes = np.minimum((strengths > 0).sum(axis=1), MOST)
     rows, ranks = (np.arange(MOST) < sizes[:, None]).nonzero()
-    best = ranked[rows, ranks]
-    sentences: list[str] = []
-    places = np.empty(len(best), np.int64)
-    for index in np.bincount(best).nonzero()[0]:
-        sign, own = signs[index], best == index
-        known: dict[tuple[int, ...], int] = {}
-        numbers = zip(*(np.rint(column[rows[own]]).astype(int).tolist() for column in sign.numbers), strict=True)
-        places[own] = [known.setdefault(key, len(sentences) + len(known)) for key in numbers]
-        sentences += [_singular(sign.words.format(*key)) for key in known]
+    best = (-strengths).argsort(axis=1, kind="stable")[rows, ranks]
+    numbers = np.array([(sign.numbers[0], sign.numbers[-1]) for sign in signs])[best, :, rows]
+    first, second = np.rint(numbers).astype(np.int64).T
+    keys, places = np.unique(best << 32 | first << 16 | second, return_inverse=True)
+    sentences = [_sentence(signs[key >> 32].words, key >> 16 & 0xFFFF, key & 0xFFFF) for key in keys.tolist()]
     return Text.of(sentences).take(places).to_lists(sizes, "reasons")
 
 
-def _singular(sentence: str) -> str:
+@lru_cache(maxsize=1 << 14)
+def _sentence(words: str, *numbers: int) -> str:
     """
-    >>> _singular("no usage for 11 days; usually every 1"), _singular("silent for 1 months")
+    >>> _sentence("no usage for {} days; usually every {}", 11, 1), _sentence("silent for {} months", 1, 1)
     ('no usage for 11 days; usually every day', 'silent for 1 month')
     """
-    sentence = _ONE.sub(r"\1", sentence)
+    sentence = _ONE.sub(r"\1", words.format(*numbers))
     return sentence.removesuffix("1") + "day" if sentence.endswith("every 1") else sentence
 
 
