@@ -47,7 +47,7 @@ class Derived:
         rows, kinds = (waiting["row"].copy(), waiting["kind"].copy()) if log.has_ranks else (NO_ROWS, NO_ROWS)
         log.index(log.end)
         given = (log.count, log.end, log.place_mask, window_start, settled, keeps_all)
-        job = np.array([(*given, log.count, log.count, log.counted, 0, 0)], FOLDING)
+        job = np.array([(*given, log.count, log.count, log.counted, log.counted_rows, 0, 0)], FOLDING)
         results, new_bits = np.empty(len(waiting), np.uint8), np.empty(len(waiting), np.int64)
         while job["at"][0] < log.end:
             fold(
@@ -57,7 +57,7 @@ class Derived:
             if job["at"][0] < log.end:  # entries from there on are as they were, and no earlier one is in doubt
                 rows, kinds = waiting["row"].copy(), waiting["kind"].copy()
                 log.keep_ranks()
-        *_, count, log.counted, repeats, marked = job.item()
+        *_, count, log.counted, log.counted_rows, repeats, marked = job.item()
         log.ranks[count : log.end] = 0
         log.count = log.end = count
         unsure = np.unique(rows[(results & DERIVE_AGAIN != 0) | GIVES_STATUS[kinds]]) if len(rows) else NO_ROWS

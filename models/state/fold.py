@@ -36,6 +36,7 @@ FOLDING = np.dtype(
         ("at", "i8"),  # the next entry that waits
         ("count", "i8"),  # the log's length
         ("counted", "i8"),
+        ("counted_rows", "i8"),
         ("repeats", "i8"),
         ("new_bits", "i8"),
     ]
@@ -173,12 +174,14 @@ def _set_flags(derived: Any, entry: Any, flags: int) -> int:
     if IS_ACCOUNT[entry.kind]:
         return 0
     change = np.int64(gained & COUNTS != 0) - np.int64(lost & COUNTS != 0)
-    chains[entry.row].counted += change
+    chain = chains[entry.row]
+    job.counted_rows += np.int64(chain.counted + change > 0) - np.int64(chain.counted > 0)
     job.counted += change
+    chain.counted += change
     if _is_former(owners, entry):
         return DERIVE_AGAIN
     if gained & MARKS:
-        note_days(chains[entry.row], entry, 0, 0xFFFF)
+        note_days(chain, entry, 0, 0xFFFF)
         if set_bit(months, month_bit(entry)):
             new_bits[job.new_bits] = month_bit(entry)
             job.new_bits += 1

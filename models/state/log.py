@@ -29,7 +29,7 @@ class Log:
         self._entry_space, self._rank_space = allocator(LOGGED), allocator(RANK)
         self.entries, self.ranks = np.zeros(0, LOGGED), np.zeros(0, RANK)
         self.count = self.end = 0
-        self.counted = 0  # events that count
+        self.counted = self.counted_rows = 0  # the events that count, and the subscribers who have any
         self.chains, self.account_chains = np.zeros(0, CHAIN), np.zeros(0, np.uint32)
         self.slots, self.place_mask = np.zeros(0, np.uint32), 0
 

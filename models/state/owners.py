@@ -30,6 +30,7 @@ class Owners:
     def __init__(self) -> None:
         self.present = np.zeros(0, OWNER)  # by row; empty until a record with a status comes
         self.former = np.zeros(0, FORMER)  # in order of row
+        self.excluded = np.zeros(0, np.int32)  # rows
 
     def __bool__(self) -> bool:
         return len(self.present) > 0
@@ -53,8 +54,10 @@ class Owners:
         is_present = owners["until"] == NEVER
         present, former = owners[is_present], owners[~is_present & (owners["ending"] != Status.ABSENT)]
         present["since"][present["ending"] == Status.ABSENT] = NEVER
+        self.excluded = np.union1d(self.excluded, present["row"][present["since"] == NEVER])
         self.present = grown(self.present, len(log.chains))
         self.present[present["row"]] = present[list(OWNER.names or ())]
+        self.excluded = self.excluded[self.present["since"][self.excluded] == NEVER]
         if len(former) or len(self._places_of(rows)):
             former["months"] = derive_usage(log, former["row"], former["since"], former["until"])[0]
             others = np.delete(self.former, self._places_of(rows))

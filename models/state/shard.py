@@ -239,6 +239,10 @@ class Shard:
         """The rows that have a profile: all but excluded lines, and ids without an event that counts."""
         return np.flatnonzero(self._endings(self._or_all(None)) != Status.ABSENT)
 
+    @property
+    def listed_count(self) -> int:
+        return self.log.counted_rows - int(np.count_nonzero(self.log.chains["counted"][self._derived.owners.excluded]))
+
     def is_present(self, rows: np.ndarray) -> np.ndarray:
         """Whether each has a profile, and has not been terminated or switched."""
         return self._endings(rows) == 0

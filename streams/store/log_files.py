@@ -29,14 +29,15 @@ def log_files(folder: Path | None) -> Allocator:
 class LogFile:
     def __init__(self, folder: Path, dtype: np.dtype) -> None:
         self._folder, self._array = folder, np.zeros(0, dtype)
+        self._mapping = self._array
         self._file: IO[bytes] | None = None
 
     def grown(self, rows: int) -> np.ndarray:
         if rows > len(self._array):
             dtype = self._array.dtype
-            rows += max(rows // 4, _LEAST_STEP_BYTES // dtype.itemsize)
+            rows += max(rows // 16, _LEAST_STEP_BYTES // dtype.itemsize)
             try:
-                self._array = np.frombuffer(self._mapped(rows * dtype.itemsize), dtype)
+                self._extend(rows)
             except OSError as error:
                 raise EbbwatchError(
                     f"cannot keep {rows * dtype.itemsize / 1e6:,.1f} MB of a shard's events in {self._folder}: "
@@ -45,12 +46,16 @@ class LogFile:
                 ) from None
         return self._array
 
-    def _mapped(self, size: int) -> mmap.mmap:
+    def _extend(self, rows: int) -> None:
+        """The file is far longer than the part that has disk space, since a new mapping costs a fault for each page."""
+        dtype = self._array.dtype
         if self._file is None:
             self._folder.mkdir(parents=True, exist_ok=True)
             self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
             finalize(self, self._file.close)
         if hasattr(os, "posix_fallocate"):  # else a full disk would kill the process at some later write
-            os.posix_fallocate(self._file.fileno(), 0, size)
-        self._file.truncate(size)
-        return mmap.mmap(self._file.fileno(), size)
+            os.posix_fallocate(self._file.fileno(), self._array.nbytes, rows * dtype.itemsize - self._array.nbytes)
+        if rows > len(self._mapping):
+            self._file.truncate(16 * rows * dtype.itemsize)
+            self._mapping = np.frombuffer(mmap.mmap(self._file.fileno(), 0), dtype)
+        self._array = self._mapping[:rows]
