@@ -14,6 +14,7 @@ from ebbwatch.streams.codecs.json_records import Scanned, merged, overlaid
 Read = Callable[[Text, Mapping[str, str]], Scanned]
 
 ENVELOPE = ("op", "before", "after", "source", "transaction", "ts_ms", "ts_us", "ts_ns")
+ADDED_KEYS = ("event_id", "revision", "void")  # a change has these, though its row may not
 _ORDER = ("ts_ns", "ts_ms", "source.ts_ms", "source.lsn")
 _OWN_KEYS = {f"@{key}": key for key in ("op", "before", "after", *_ORDER)}
 _UPDATE, _DELETE = b"ud"

@@ -9,6 +9,7 @@ import orjson
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import FIELDS
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.changes import ADDED_KEYS
 from ebbwatch.streams.codecs.json_records import REGISTRY_PREFIX
 from ebbwatch.streams.commands.inspect import inspect_file
 from ebbwatch.streams.inputs.registry import NO_SCHEMA, Registry, schema_ids, without_login
@@ -51,6 +52,6 @@ def _as_json(values: Text, registry: Registry) -> list[bytes]:
 
 def _as_file_source(source: Source, path: Path, paths: list[str]) -> dict[str, Any]:
     """Settings that keep the file's reader from finding a field under another name, as a worker would not."""
-    found = {*source.set, *(path.removeprefix("after.") for path in paths), "event_id", "revision", "void"}
+    found = {*source.set, *(path.removeprefix("after.") for path in paths), *ADDED_KEYS}
     absent = [f"{field}=" for field in FIELDS.get(source.service, ()) if field not in found]  # type: ignore[call-overload]
     return {"source": [source.model_copy(update={"topic": None, "files": [path]})], "column": absent}

@@ -6,7 +6,7 @@ import numpy as np
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.codecs.changes import key_in
+from ebbwatch.streams.codecs.changes import ADDED_KEYS, key_in
 from ebbwatch.streams.inputs.load_header import is_loaded
 from ebbwatch.streams.inputs.registry import NO_SCHEMA, Registry, schema_ids
 from ebbwatch.streams.inputs.topic_source import TopicSource
@@ -54,5 +54,7 @@ def require_registry(topic: str, values: Text, registry: Registry) -> None:
 def _is_among(column: str, paths: list[str]) -> bool:
     """A change record's `before` is often null, and has the columns of its `after`."""
     key = column.removeprefix("payload.")
+    if "op" in paths and key in ADDED_KEYS:
+        return True
     keys = {column, key, key_in("after", key.removeprefix("before."))} if "op" in paths else {column, key}
     return any(path in keys or (path.endswith("*") and any(fnmatchcase(key, path) for key in keys)) for path in paths)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 
 from ebbwatch.models.events.check import kind_words
 from ebbwatch.models.events.kinds import Kind
+from ebbwatch.streams.codecs.changes import ADDED_KEYS
 from ebbwatch.streams.inputs.layout import PARTS, Layout
 from ebbwatch.streams.inputs.questions.question import sql_column, sql_one_of
 from ebbwatch.streams.settings.files import FileOptions
@@ -44,6 +45,8 @@ def _lines(table: Mapping[str, object]) -> Iterator[str]:
 def _expressions(layout: Layout, options: InputOptions, on_topic: bool) -> dict[str, str]:
     """A file's reader joins some columns by itself. A topic's must be told how."""
     sql = {field: sql_column(header) for field, header in layout.columns.items() if layout.has(field)}
+    if layout.table.has_changes:
+        sql = {field: column for field, column in sql.items() if not (field in ADDED_KEYS and column == field)}
     sql |= {field: "NULL" for field in sorted(layout.given) if field not in sql and not layout.monthly}
     for field, _, expression in (pair.partition("=") for pair in options.set):
         if f"--set {field.strip()}={expression.strip()}" in layout.table.applied:
