@@ -54,7 +54,8 @@ class Movements:
             "reactivated": months["reactivated"],
             "churned": months["churned"],
             "closing": closing,
-            "churn_rate": pl.Series(months["churned"] / np.where(opening, opening, np.nan), nan_to_null=True),
+            "churn_rate": _rate(months["churned"], opening),
+            "judged_churn_rate": _rate(months["churned"], opening - (outliers - months["outliers"])),
             "revenue": revenue.round(4),
             "revenue_lost": months["revenue_lost"].round(4),
             **{f"silent_{days}d": np.cumsum(months["silent"][:, at]) for at, days in enumerate(SILENT_DAYS)},
@@ -108,6 +109,10 @@ class Movements:
             self._months[name] += np.bincount(found, minlength=len(self._months))
         _add_usage(history.starts, history.entries, firsts, ends, self._rules.max_beta, self._months, self._cohorts)
         _add_losses(history.starts, history.entries, churn_rows, churn_months, self._months)
+
+
+def _rate(churned: np.ndarray, base: np.ndarray) -> pl.Series:
+    return pl.Series(churned / np.where(base > 0, base, np.nan), nan_to_null=True)
 
 
 def _names(months: np.ndarray) -> pl.Series:

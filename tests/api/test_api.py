@@ -7,6 +7,7 @@ import sys
 from datetime import date
 
 import pandas as pd
+import polars as pl
 import pytest
 
 import ebbwatch
@@ -56,7 +57,7 @@ def test_a_frame_gives_the_files_of_the_command(results, path, tmp_path):
 def test_parquet_files_hold_the_tables_and_replace_the_text_files(results, path, tmp_path):
     results.save(tmp_path)
     results_of(tmp_path, "run", "--rentals", path, "--alpha", 3, "--as-of", AS_OF, "--no-risk", "--format", "parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "profiles.parquet"), results.profiles)
+    pd.testing.assert_frame_equal(pl.read_parquet(tmp_path / "profiles.parquet").to_pandas(), results.profiles)
     assert list(pd.read_parquet(tmp_path / "churn-alerts.parquet")["id"]) == list(results.alerts["id"])
     assert "threshold" in pd.read_parquet(tmp_path / "risk-alerts.parquet")
     assert [file.name for file in tmp_path.iterdir() if file.suffix in (".csv", ".jsonl")] == ["rejected.csv"]
@@ -102,6 +103,21 @@ def test_the_engine_follows_its_own_clock_and_retracts():
     assert list(closed["type"]) == ["at_risk", "churned"]
     assert list(engine.add(rentals("2060-03-05")).alerts["retracts"].dropna()) == [closed["id"][1]]
     assert (engine.as_of, engine.profiles["status"].item()) == (date(2060, 3, 31), "active")
+
+
+def test_sources_accounts_and_mappings_reach_the_api():
+    lines = rentals("2024-01-10", "2024-02-10").assign(cents=[250, 900], state=["OK", "FAILED"])
+    mapping = {"where": "state = 'OK'", "set": {"price": "cents / 100.0"}}
+    accounts = pd.DataFrame(
+        {"subscriber_id": ["ada"], "time": ["2024-01-20"], "status": "terminated", "region": "north"}
+    )
+    engine = ebbwatch.Engine("vod")
+    engine.add(lines, **mapping)
+    engine.add(accounts=accounts)
+    assert engine.close("2024-06-30").alerts.empty
+    found = ebbwatch.run(lines, accounts=accounts, as_of="2024-06-30", risk=False, **mapping).profiles
+    for profiles in found, engine.profiles:
+        assert profiles[["spend", "status", "region"]].to_numpy().tolist() == [[2.5, "terminated", "north"]]
 
 
 def test_a_trained_model_scores_in_run_and_in_an_engine(frame, tmp_path):
@@ -168,6 +184,7 @@ def test_the_manual_runs_inside_an_event_loop(live, path, monkeypatch):
         with ebbwatch.connect(live.address, live.namespace) as namespace:
             exported = namespace.export().profiles.iloc[0]
             assert [found["status"] for found in namespace.profile(exported["subscriber_id"])] == [exported["status"]]
+            assert namespace.campaign_results().empty
             assert namespace.profile("nobody") == []
             assert namespace.status()["services"]["vod"]["as_of"] == AS_OF
 

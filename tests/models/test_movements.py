@@ -62,7 +62,7 @@ def one_month(own, month, alpha, max_beta):
 @given(st.lists(EVENTS, min_size=1, max_size=30), DAYS, st.integers(1, 3), st.integers(0, 5))
 def test_months_and_cohorts_equal_the_reference(events, as_of, alpha, max_beta):
     found = movements(events, as_of, alpha=alpha, max_beta=max_beta)
-    months, cohorts, opening = [], [], 0
+    months, cohorts, opening, outliers = [], [], 0, 0
     for month in range(month_number(date(2021, 9, 1)), month_number(as_of + timedelta(1))):
         row = Counter()
         for subscriber in "abcd":
@@ -70,14 +70,15 @@ def test_months_and_cohorts_equal_the_reference(events, as_of, alpha, max_beta):
                 one_month([each for each in events if each["subscriber_id"] == subscriber], month, alpha, max_beta)
             )
         if months or row["new"] or row["revenue"]:
-            rate = row["churned"] / opening if opening else None
-            own = {"month": month_text(month), "opening": opening, "churn_rate": rate}
+            bases = {"churn_rate": opening, "judged_churn_rate": opening - outliers}
+            rates = {name: row["churned"] / base if base else None for name, base in bases.items()}
+            own = {"month": month_text(month), "opening": opening, **rates}
             months.append({name: own.get(name, row[name]) for name in found.months().columns})
         for first in (key[1] for key in row if key[0] == "subscribers"):
             cohorts.append(
                 (month_text(first), month - first, *(row[name, first] for name in ("subscribers", "active", "revenue")))
             )
-        opening = row["closing"]
+        opening, outliers = row["closing"], row["outliers"]
     assert found.months().to_dicts() == [pytest.approx(row, abs=1e-4) for row in months]
     assert found.cohorts().rows() == sorted(cohorts)
 

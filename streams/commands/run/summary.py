@@ -34,8 +34,8 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
 def note_input(findings: Findings, taken: ServiceInput) -> None:
     """Note all that was left out or looks wrong, for the summary and the report."""
     findings.remarks += _left_out(taken)
-    findings.warnings += _holes(taken)
     findings.note_rejects(taken.reader.rejected, taken.reader.rows)
+    findings.warnings += _holes(taken)
 
 
 def _left_out(taken: ServiceInput) -> Iterator[str]:

@@ -16,29 +16,34 @@ MANY_OUTLIERS = 0.1
 
 def headline_of(findings: Findings) -> dict[str, Any] | None:
     """The last closed month, beside the few before it. None until someone could have churned."""
-    months = months_with_churn(findings)
+    months = months_with_churn(findings).tail(TREND_MONTHS + 1)
     if months.is_empty():
         return None
-    last, before = months.row(-1, named=True), months.head(-1).tail(TREND_MONTHS)
-    earlier = before.select(pl.sum("churned", "opening")).row(0, named=True)
+    last = months.row(-1, named=True)
+    has_many_outliers = last["judged"] < (1 - MANY_OUTLIERS) * last["opening"]
     return last | {
-        "earlier_months": len(before),
-        "earlier_rate": earlier["churned"] / earlier["opening"] if len(before) else None,
-        "trend": _trend(last, earlier) if len(before) else None,
+        "earlier_months": len(months) - 1,
+        "has_many_outliers": has_many_outliers,
+        "trend": _trend(months["churned"], months["opening"]),
+        "judged_trend": _trend(months["churned"], months["judged"]),
     }
 
 
 def months_with_churn(findings: Findings) -> pl.DataFrame:
     """Leaves out a history's first alpha months, whose rate says nothing: no silence is long enough yet."""
-    return findings.months.slice(findings.engine.shard.rules.alpha).drop_nulls("churn_rate")
+    months = findings.months.with_columns(judged=pl.col("opening") - pl.col("outliers").shift(fill_value=0))
+    return months.slice(findings.engine.shard.rules.alpha).drop_nulls("churn_rate")
 
 
-def _trend(last: dict[str, int], earlier: dict[str, int]) -> str:
-    """A difference within two standard errors is no trend."""
-    pooled = min((last["churned"] + earlier["churned"]) / (last["opening"] + earlier["opening"]), 1)
-    error = math.sqrt(pooled * (1 - pooled) * (1 / last["opening"] + 1 / earlier["opening"]))
-    change = last["churned"] / last["opening"] - earlier["churned"] / earlier["opening"]
-    return "no clear change from" if abs(change) <= 2 * error else "up from" if change > 0 else "down from"
+def _trend(churned: pl.Series, bases: pl.Series) -> str | None:
+    """The last month's rate against that of the others. A difference within two standard errors is no trend."""
+    base, earlier_base = bases[-1], sum(bases[:-1])
+    if not base or not earlier_base:
+        return None
+    earlier, pooled = sum(churned[:-1]) / earlier_base, min(sum(churned) / sum(bases), 1)
+    change, error = churned[-1] / base - earlier, math.sqrt(pooled * (1 - pooled) * (1 / base + 1 / earlier_base))
+    direction = "no clear change" if abs(change) <= 2 * error else "up" if change > 0 else "down"
+    return f"{direction} from {earlier:.1%}"
 
 
 def part_month(as_of: int) -> str | None:
@@ -51,10 +56,8 @@ def part_month(as_of: int) -> str | None:
 
 def warnings_of(findings: Findings) -> Iterator[str]:
     yield from findings.warnings
-    months = months_with_churn(findings)
-    if len(months) > 1 and (opening := months["opening"][-1]) * MANY_OUTLIERS < (outliers := months["outliers"][-2]):
-        rate = f": without them it is {months['churned'][-1] / (opening - outliers):.1%}" if opening > outliers else ""
+    if (last := headline_of(findings)) and last["has_many_outliers"]:
         yield (
-            f"{outliers:,} of the {opening:,} in the base were outliers, too irregular to judge. "
-            f"No silence counts as their churn, which lowers the rate{rate}."
+            f"{last['opening'] - last['judged']:,} of the {last['opening']:,} in the base were outliers, too irregular "
+            "to judge. No silence counts as their churn, so go by the rate among those judged."
         )

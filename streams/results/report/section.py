@@ -41,7 +41,7 @@ def section_of(findings: Findings, outputs: Outputs) -> dict[str, Any]:
         "attributes": stakes.by_attribute(),
         "months": by_month(findings.months),
         "movements": by_month(findings.months.slice(1)),
-        "churn_rates": by_month(months_with_churn(findings).select("month", "churn_rate")),
+        "churn_rates": by_month(months_with_churn(findings).select("month", "churn_rate", "judged_churn_rate")),
         "cohorts": cohort_shares(findings.cohorts),
         "segments": _segments(findings, outputs) if engine.segment_model else None,
         "why_no_segments": findings.why_no_segments,

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.engine.engine import Engine
+from ebbwatch.models.events.text import Text
 from ebbwatch.models.state.erasures import ERASURE
 from ebbwatch.streams.results.profiles import profile_frame
 from ebbwatch.streams.serving.lookups.backlog import Backlog
@@ -26,9 +27,12 @@ class Batch(NamedTuple):
 
     def parcels(self) -> list[Parcel]:
         """At least one: a write of nothing still finds out whether Redis has lost anything."""
-        starts = range(0, len(self.erased), CALL_ROWS)
-        erasures = [Parcel.of_erasures(self.erased[start : start + CALL_ROWS].tolist()) for start in starts]
-        frames = () if self.profiles is None else self.profiles.iter_slices(CALL_ROWS)
+        gone, listed = self.erased, self.profiles
+        if listed is not None and (absent := listed["status"] == "absent").any():  # such as an excluded line
+            gone = np.append(gone, Text.from_series(listed["subscriber_id"].filter(absent)).hashes())
+            listed = listed.filter(~absent)
+        erasures = [Parcel.of_erasures(gone[at : at + CALL_ROWS].tolist()) for at in range(0, len(gone), CALL_ROWS)]
+        frames = () if listed is None else listed.iter_slices(CALL_ROWS)
         return [*erasures, *map(Parcel.of_profiles, frames)] or [Parcel.of_erasures([])]
 
 

@@ -124,7 +124,7 @@ def test_the_page_opens_with_the_last_month_and_the_segment_with_most_at_stake(d
 def test_what_undoes_the_figures_comes_first(tmp_path):
     rows = [f"s{n % 9},2024-{n % 6 + 1:02}-15,3" for n in range(30)] + [",2024-01-01,3"] * 10
     summary = words_of(run_on(rows, tmp_path, "--as-of", "2024-12-01"), "summary")
-    assert re.match(r"Read this first .*no events from 2024-06-16.* 25% of the input was rejected", summary)
+    assert re.match(r"Read this first 25% of the input was rejected.*no events from 2024-06-16", summary)
     assert "1 day of December 2024, a part month" in summary
 
 
@@ -133,7 +133,7 @@ def test_outliers_are_no_part_of_a_share_of_those_judged(tmp_path):
     rows += [f"c{n},2023-0{month}-{n % 20 + 1:02},{n + 1}" for n in range(10) for month in (1, 2)]
     text = words_of(run_on(rows, tmp_path, "--as-of", "2024-06-30", "--segments", 2))
     assert "100% of 10 judged" in text
-    assert "Not judged, such as outliers 40" in text
+    assert "Not judged 40" in text
     assert "40 of the 40 in the base were outliers" in text
 
 
@@ -141,6 +141,15 @@ def test_a_tiny_input_reads_well_and_a_window_is_named(tmp_path):
     text = words_of(run_on(["a,2024-01-05,3", "a,2024-06-05,3"], tmp_path, "--window-days", 30))
     assert "From 2 events. Segments see only the last 30 days, with 1 rental." in text
     assert not re.search(r"\b1 (subscribers|months|days|rentals)|None|nan", text)
+
+
+def test_attributes_are_broken_down_unless_each_value_is_one_subscribers_own(tmp_path):
+    accounts = [f"s{n},2024-01-01,{'<i>north</i>' if n < 4 else 'south'},s{n}@example.org" for n in range(10)]
+    (tmp_path / "accounts.csv").write_text("\n".join(["subscriber_id,time,region,mail", *accounts]))
+    rows = [f"s{n},2024-0{2 if n < 4 else 3}-05,3" for n in range(10)]
+    text = words_of(run_on(rows, tmp_path, "--accounts", tmp_path / "accounts.csv", "--as-of", "2024-03-31"))
+    assert "<i>north</i> 4 4 0% 12 south 6 0 0% 18" in text
+    assert "example.org" not in text
 
 
 def test_flows_start_on_the_day_of_the_first_placing(demo):

@@ -15,6 +15,7 @@ from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.result_set import ResultSet
 from ebbwatch.streams.results.write import write_results
 from ebbwatch.streams.settings import Settings
+from tests.support.campaign import Campaign
 from tests.support.runs import Results
 
 LAST_DAY = 20_000
@@ -68,3 +69,17 @@ def test_a_namespace_without_events_gets_headers_and_a_page(tmp_path):
     write_results(tmp_path, ResultSet([], Outputs.empty()))
     assert "subscriber_id" in Results(tmp_path, "").table("profiles.csv").columns
     assert "no events" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_the_report_of_a_live_namespace_sets_a_campaign_beside_its_hold_out(tmp_path):
+    campaign = Campaign(hold_out=0.5)
+    for number in range(40):
+        campaign.add(f"s{number}", "2024-03-10")
+    contacted = [each["subscriber_id"] for each in campaign.close("2024-04-30").send() if not each["hold_out"]]
+    for subscriber in contacted:
+        campaign.add(subscriber, "2024-05-10").add(subscriber, "2024-05-10", kind="recharge", amount=5)
+    results = written(tmp_path / "out", Findings([campaign.close("2024-06-05").engine]))
+    page = (results.folder / "report.html").read_text("utf-8")
+    assert f"100.0% <small>of {len(contacted)}</small>" in page
+    assert f"0.0% <small>of {40 - len(contacted)}</small>" in page
+    assert 'class="status better"' in page

@@ -44,10 +44,14 @@ const Ebbwatch = (() => {
     plot(element, traces, { barmode: "relative", hovermode: "x unified", xaxis: monthAxis(months), yaxis });
   const negated = (values) => values.map((value) => -value);
 
-  const churn = (element, months) => byMonth(element, months, [{
-    name: "churn rate", x: months.month, y: months.churn_rate, mode: "lines+markers",
-    line: { color: colour("bad") }, marker: { size: 5 }, hovertemplate: "%{y:.1%}",
-  }], { tickformat: ".1~%", rangemode: "tozero" });
+  const line = (months, name, y, shade) => ({
+    name, x: months.month, y, mode: "lines+markers", line: { color: colour(shade) }, marker: { size: 5 }, hovertemplate: "%{y:.1%}",
+  });
+
+  const churn = (element, months) => byMonth(element, months, [
+    line(months, "of those judged", months.judged_churn_rate, "accent"),
+    line(months, "of the base", months.churn_rate, "brand"),
+  ], { tickformat: ".1~%", rangemode: "tozero" });
 
   const movements = (element, months) => byMonth(element, months, [
     bars(months, "new", months.new, "good"),
@@ -73,8 +77,8 @@ const Ebbwatch = (() => {
     const fits = element.clientWidth / shares[0].length > 36;
     return plot(element, [{
       type: "heatmap", x0: 1, dx: 1, y: names.map((name, at) => `${name} (${sizes[at].toLocaleString("en")})`), z: shares,
-      zmin: 0, zmax: 1, xgap: 1, ygap: 1, colorscale: [[0, "#eef6f3"], [0.3, "#b4dccf"], [1, "#3fa98c"]],
-      texttemplate: fits ? "%{z:.0%}" : "", textfont: { size: 10, color: "#10201b" },
+      zmin: 0, zmax: Math.max(0.01, ...shares.flat()), xgap: 1, ygap: 1, colorscale: [[0, colour("paper")], [1, colour("heat")]],
+      texttemplate: fits ? "%{z:.0%}" : "", textfont: { size: 10, color: colour("ink") },
       showscale: !fits, colorbar: { tickformat: ".0%", thickness: 8, outlinewidth: 0, xpad: 2 },
       hoverongaps: false, hovertemplate: "%{y}: %{z:.1%} in month %{x}<extra></extra>",
     }], {

@@ -16,6 +16,7 @@ from ebbwatch.streams.serving.lookups.shard_copy import ShardCopy
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store
 from ebbwatch.streams.settings import load_settings
 from tests.support import histories
+from tests.support.events import accounts_of
 from tests.support.servers import HOST, RedisServer, free_port
 
 MANY = [f"s{number}" for number in range(10_000)]
@@ -63,6 +64,14 @@ def bench(server, namespace):
 
 def forget(shard, *subscribers):
     shard.engine.forget(dict.fromkeys(Text.of(subscribers).hashes().tolist(), 1_710_000_000))
+
+
+def test_a_line_that_is_excluded_loses_its_key(bench, operator):
+    shard = operator().add(["7", "8"], "2024-01-09")
+    bench.settle(copy := bench.copy(shard), 1)
+    shard.engine.add(accounts_of("vod", [{"subscriber_id": "8", "time": "2024-01-10", "status": "excluded"}]), 0)
+    bench.settle(copy, 2)
+    assert bench.subscribers() == {"7"}
 
 
 def test_any_id_stays_text_and_every_key_begins_with_the_namespace(bench, operator):

@@ -137,3 +137,13 @@ def test_a_hung_or_proxied_worker_is_told_in_plain_words(tab):
     tab.unroute_all()
     expect(tab.locator("#state")).to_contain_text("All is well")
     expect(tab.locator(".profile h3")).to_contain_text("churned")
+
+
+def test_a_welcome_back_is_counted_and_shows_on_the_subscribers_page(tab, memory_live):
+    expect(tab.locator("#triggers")).to_contain_text("No trigger has been sent yet")
+    memory_live.send("rentals", [{"subscriber_id": "ada", "time": datetime.now(UTC).isoformat()}])
+    expect(tab.locator("#triggers")).to_contain_text("1 trigger sent")
+    assert float(tab.locator(".tile", has_text="events a second").locator("strong").inner_text()) > 0
+    sign_in(tab)
+    look_up(tab, "ada")
+    expect(tab.locator(".card", has_text="Triggers").last).to_contain_text("welcome back")
