@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from contextlib import suppress
-from dataclasses import asdict
 from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
@@ -72,13 +71,6 @@ class LiveNamespace:
         if not 1 <= window_days <= MOST_DAYS:
             raise InputError(f"window_days must be from 1 to {MOST_DAYS}")
         return self._call(lambda: counted_results(self._namespace, window_days))
-
-    def campaign_results(self, window_days: int = DEFAULT_WINDOW_DAYS) -> pd.DataFrame:
-        """What `ebbwatch triggers results` gives: a row for each rule and variant, beside its hold-out."""
-        if not 0 < window_days <= MOST_DAYS:
-            raise InputError(f"window_days must be from 1 to {MOST_DAYS}")
-        found = self._call(lambda: counted_results(self._namespace, window_days))
-        return pd.json_normalize(asdict(found)["comparisons"])
 
     def export(self, timeout: float = 120) -> Results:
         """As `ebbwatch export`: waits for the workers to catch up, unless they do nothing for `timeout` seconds."""

@@ -84,11 +84,6 @@ class Results:
         return to_pandas(self._found.cohorts())
 
     @cached_property
-    def triggers(self) -> pd.DataFrame:
-        """Only an export has any."""
-        return to_pandas(self._found.triggers())
-
-    @cached_property
     def rejected(self) -> pd.DataFrame:
         return rejected_rows(self._rejected)
 

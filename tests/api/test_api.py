@@ -184,7 +184,7 @@ def test_the_manual_runs_inside_an_event_loop(live, path, monkeypatch):
         with ebbwatch.connect(live.address, live.namespace) as namespace:
             exported = namespace.export().profiles.iloc[0]
             assert [found["status"] for found in namespace.profile(exported["subscriber_id"])] == [exported["status"]]
-            assert namespace.campaign_results().empty
+            assert namespace.campaign_results().comparisons == []
             assert namespace.profile("nobody") == []
             assert namespace.status()["services"]["vod"]["as_of"] == AS_OF
 

@@ -16,6 +16,7 @@ const status = new Poll({
     const { namespace, shards, rules } = found, zoneBefore = clock.zone;
     byId("namespace").textContent = `Namespace ${namespace}: ${counted(shards, "shard")}, alpha ${rules.alpha}`;
     clock.zone = rules.timezone;
+    byId("zone").textContent = `times in ${clock.zone}`;
     drawState(found);
     overview.drawStatus(found);
     if (clock.zone !== zoneBefore) refresh();

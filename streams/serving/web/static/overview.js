@@ -10,7 +10,7 @@ const warned = (element, isWarned) => (element.classList.toggle("warning", isWar
 
 function serviceTiles(name, service, problems) {
   const rejected = sum(Object.values(service.rejected)), { at_risk = 0, churned = 0, active = 0 } = service.statuses;
-  if (!service.accepted && !service.lag && !rejected) return node("h2", `${TITLES[name]} `, node("small", "no events yet"));
+  if (!service.accepted && !service.lag && !rejected) return note(`${TITLES[name]} has no events yet.`);
   const troubled = (about) => problems.some((problem) => problem.service === name && problem.about === about);
   const rate = service.rate < 10 ? service.rate.toLocaleString("en", { maximumSignificantDigits: 2 }) : number(service.rate);
   return node("div", node("h2", TITLES[name]), node("div.tiles",
@@ -49,8 +49,8 @@ export function drawCampaigns({ window_days, comparisons }) {
   const share = ({ triggers, returned }) => (triggers ? `${percent(returned / triggers)} of ${number(triggers)}` : "–");
   show("campaigns", comparisons.length > 0 && [
     note(`Who returned within ${counted(window_days, "day")}. Only finished windows count.`),
-    ...comparisons.map(({ service, rule, variant, contacted, hold_out, finding, summary }) => node("details",
-      node("summary", `${service} ${rule}${variant ? `, ${variant}` : ""} `, badge(finding)),
+    ...comparisons.map(({ service, rule, variant, contacted, hold_out, finding, summary }) => node("div",
+      node("h4", `${TITLES[service]}: ${words(rule)}${variant && variant !== rule ? `, ${words(variant)}` : ""} `, badge(finding)),
       facts([["Contacted", share(contacted)], ["Held out", share(hold_out)]]),
       note(summary))),
   ]);
@@ -64,7 +64,7 @@ function link({ id, service, subscriber_id }) {
 
 export function drawAlerts({ alerts }) {
   showRows("alerts", table(alerts, [
-    [`Sent (${clock.zone})`, "", ({ sent_at }) => clock.moment(new Date(1000 * sent_at))], ["Subscriber", "", link],
+    ["Sent", "", ({ sent_at }) => clock.moment(new Date(1000 * sent_at))], ["Subscriber", "", link],
     ["Alert", "", ({ type, retracted_type }) => [badge(type), retracted_type ? ` ${words(retracted_type)}` : null]],
     ["Month", ".n", ({ month }) => month],
   ], "There are no alerts yet."));
