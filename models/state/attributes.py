@@ -27,6 +27,10 @@ class AttributeTexts:
         self._names.update(new[:room])
         return is_attribute & np.isin(events.records["id"], np.array(new[room:], np.uint64))
 
+    def names(self) -> list[str]:
+        texts = self.texts.strings.to_series()
+        return texts.str.split(ATTRIBUTE_SEPARATOR).list.first().unique().to_list()
+
     def note_names(self, entries: np.ndarray) -> None:
         self._names = set(np.unique(entries["id"][entries["kind"] == Kind.ATTRIBUTE]).tolist())
 

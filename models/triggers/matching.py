@@ -9,10 +9,11 @@ import polars as pl
 from ebbwatch.models.segments.model import FREQUENCY, MONETARY, SegmentModel
 from ebbwatch.models.sql import Expression
 from ebbwatch.models.triggers.options import TriggerRule
-from ebbwatch.models.triggers.records import Occasion
+from ebbwatch.models.triggers.records import CANDIDATE, Occasion
 from ebbwatch.models.triggers.view import ShardView
 
 NO_RULE = np.iinfo(np.int16).max
+_ATTRIBUTE_PREFIX = "attributes."  # needed only for an attribute with the name of a column
 
 
 class Facts:
@@ -46,8 +47,11 @@ class Facts:
         return self.view.profiles(self.rows).with_columns(own)
 
     def column(self, name: str) -> pl.Series:
-        """A profile's column, or else an attribute. One that nobody has is null."""
-        return self.profiles.get_column(name, default=pl.repeat(None, len(self.rows), dtype=pl.String, eager=True))
+        """A profile's column, or else an attribute. One that none of them has is null."""
+        for known in (name, name.removeprefix(_ATTRIBUTE_PREFIX)):
+            if known in self.profiles:
+                return self.profiles[known]
+        return pl.repeat(None, len(self.rows), dtype=pl.String, eager=True)
 
 
 def first_rules(rules: Sequence[TriggerRule], facts: Facts) -> np.ndarray:
@@ -58,6 +62,16 @@ def first_rules(rules: Sequence[TriggerRule], facts: Facts) -> np.ndarray:
         if fits.any():
             places[fits & _meets_conditions(rule, facts)] = place
     return places
+
+
+def unknown_columns(rules: Sequence[TriggerRule], view: ShardView) -> set[str]:
+    """The names in the rules' conditions that are neither a column nor anyone's attribute."""
+    conditions = [rule.where for rule in rules if rule.where and rule.service in (None, view.shard.service)]
+    names = {name.removeprefix(_ATTRIBUTE_PREFIX) for where in conditions for name in Expression(where).columns}
+    if not names:
+        return names
+    columns = Facts(view, np.zeros(0, np.int64), np.zeros(0, CANDIDATE)).profiles.columns
+    return names - {*columns, *view.shard.attribute_texts.names()}
 
 
 def segments_named(names: Sequence[str], model: SegmentModel | None) -> list[int]:

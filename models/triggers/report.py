@@ -55,5 +55,6 @@ class TriggerReport:
     total: int = 0  # ever sent
     expired: int = 0
     tallies: list[ArmTally] = field(default_factory=list)
+    unknown_columns: list[str] | None = None  # that a rule's condition reads; None if the shard is empty
     # For the leader; None if no rule has a daily limit, or while the shard cannot tell
     demand: Demand | None = None

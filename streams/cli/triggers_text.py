@@ -20,6 +20,9 @@ def holds_on_triggers(status: dict[str, Any]) -> Iterator[str]:
             f"{wave['service']}: {wave['ready']:,} triggers of {wave['day']} wait for approval, since {why}. "
             "Give `ebbwatch triggers approve`, or `discard`."
         )
+    for name, service in status["services"].items():
+        for column in service["unknown_columns"]:
+            yield f"{name}: a rule's `where` reads {column!r}, which is no column and nobody's attribute."
     if status["expired"]:
         yield f"So far {status['expired']:,} triggers have expired unsent."
 

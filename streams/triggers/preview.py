@@ -11,10 +11,9 @@ from ebbwatch.models.calendar import start_of
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.segments.model import SegmentModel
-from ebbwatch.models.sql import Expression
 from ebbwatch.models.triggers.dispatch import send
 from ebbwatch.models.triggers.eligibility import Eligibility, Policy, judge
-from ebbwatch.models.triggers.matching import Facts, segments_named
+from ebbwatch.models.triggers.matching import segments_named, unknown_columns
 from ebbwatch.models.triggers.options import TriggerOptions, TriggerRule
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
@@ -29,7 +28,6 @@ class Preview:
     by_rule: Counter[int] = field(default_factory=Counter)  # by the rule's place
     held_out: int = 0
     not_sent: Counter[Eligibility] = field(default_factory=Counter)
-    columns: set[str] = field(default_factory=set)  # that a rule's `where` can read
     unknown: list[str] = field(default_factory=list)  # the segments and columns that rules name and the service lacks
 
 
@@ -37,6 +35,7 @@ async def preview(namespace: Namespace, service: Service, options: TriggerOption
     """With `as_of`, as if no more events came and that day had just closed."""
     found, ledger, now = Preview(), await TriggerLedger(namespace).read(), time.time()
     policy = policy_of(namespace, service, options, ledger)
+    lacking = []  # for each shard
     async for journal in shard_copies(namespace, service, ledger):
         journal.triggers.start(options, namespace.manifest.made)
         journal.triggers.now = now
@@ -44,11 +43,11 @@ async def preview(namespace: Namespace, service: Service, options: TriggerOption
             journal.triggers.now = max(now, start_of(as_of + 1, namespace.rules.timezone))
             journal.engine.close(as_of)
         _add(found, journal, policy)
-    if found.columns and "triggers" in options.model_fields_set:
+        lacking.append(unknown_columns(options.triggers, journal.engine))
+    if lacking and "triggers" in options.model_fields_set:
         rules = [rule for rule in options.triggers if rule.service in (None, service)]
-        read = {name for rule in rules if rule.where for name in Expression(rule.where).columns}
         found.unknown += [f"segment {name!r}" for name in _unknown_segments(namespace, service, rules)]
-        found.unknown += [f"column or attribute {name!r}" for name in sorted(read - found.columns)]
+        found.unknown += [f"column or attribute {name!r}" for name in sorted(set.intersection(*lacking))]
     return found
 
 
@@ -62,7 +61,6 @@ def _add(found: Preview, journal: Journal, policy: Policy) -> None:
     found.by_rule.update(ready.rules.tolist())
     found.held_out += int(np.sum(book.sent.latest.records["hold_out"][ready.rows]))
     found.not_sent.update(map(Eligibility, cases.eligibility[cases.eligibility != Eligibility.READY].tolist()))
-    found.columns.update(Facts(engine, cases.rows[:0], cases.records[:0]).profiles.columns)
 
 
 def _unknown_segments(namespace: Namespace, service: Service, rules: list[TriggerRule]) -> list[str]:

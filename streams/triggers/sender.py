@@ -109,7 +109,7 @@ class TriggerSender:
         is_loading = self._namespace.control.changed_at(folders.LOADS) > self._reporter.read_through
         if len(awake) and not is_loading and np.isin(awake, self._engine.unscored_rows, kind="table").any():
             self._engine.rescore()
-        self._reporter.survey(self._last_load)
+        self._reporter.survey(self._last_load, policy.options)
         return judge(self._engine, self._book, policy)
 
     async def _act(self, cases: Cases, policy: Policy, has_passed: bool) -> None:

@@ -74,17 +74,20 @@ async def decide_wave(namespace: Namespace, service: Service, wave: Wave, *, app
 
 def trigger_status(namespace: Namespace) -> dict[str, Any]:
     """The JSON of `triggers status`. `services` has the counts again, for each service."""
+    services = {service.value: _counts(namespace, [service]) for service in Service}
     return {
         "paused": is_paused(namespace),
         "sender": sender_of(namespace),
         **_counts(namespace, list(Service)),
-        "services": {service.value: _counts(namespace, [service]) for service in Service},
+        "services": services,
     }
 
 
 def _counts(namespace: Namespace, services: list[Service]) -> dict[str, Any]:
     reports = [report for service in services for report in shard_reports(namespace, service).values()]
+    lacking = [set(report.unknown_columns) for report in reports if report.unknown_columns is not None]
     return {
+        "unknown_columns": sorted(set.intersection(*lacking)) if lacking else [],
         "sent": sum(report.total for report in reports),
         "pending": sum(report.pending for report in reports),
         "cooling_down": sum(report.cooling_down for report in reports),

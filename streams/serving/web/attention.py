@@ -71,9 +71,10 @@ def _triggers(triggers: dict[str, Any]) -> Iterator[Problem]:
     if triggers["paused"]:
         yield Problem("triggers", None, "Triggers are paused, so no customer is contacted.", "triggers resume")
     for wave in triggers["waiting"]:
+        why = "a load or a correction revealed them" if wave["revealed"] else f"the usual number is {wave['usual']:,}"
         text = (
             f"{wave['ready']:,} {wave['service']} triggers about {wave['day']} wait for approval; "
-            f"the usual number is {wave['usual']:,.0f}. If the silences are real:"
+            f"{why}. If the silences are real:"
         )
         yield Problem(
             "triggers", wave["service"], text, f"triggers approve --service {wave['service']} --day {wave['day']}"

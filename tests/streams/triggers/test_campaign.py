@@ -51,6 +51,11 @@ def load_history(live):
     live.caught_up()
 
 
+def close_the_month(live):
+    live.command("load", "--as-of", MONTH_END)
+    live.command("release")  # half of the base falls silent at once, which looks like an outage
+
+
 def command_at(moment, live, *words):
     command = [*shifted_to(moment), *map(str, words), *live.place]
     return subprocess.run(command, cwd=CHECKOUT, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -97,7 +102,7 @@ def test_a_campaign_previews_approves_sends_and_cancels_across_crashes(live, rul
     worker.stop()
 
     worker = live.worker(*rules, program=shifted_to(AFTER))
-    live.command("load", "--as-of", MONTH_END)
+    close_the_month(live)
     eventually(lambda: [wave["ready"] for wave in status_of(live)["waiting"]] == [28])
     assert "wait for approval" in live.command("status")
     live.command("triggers", "pause")
@@ -151,7 +156,7 @@ def test_a_replayed_namespace_takes_over_repeats_no_trigger_and_brakes_a_bad_loa
         worker.stop()
         for each, options in ((live, rules), (new, [])):
             each.worker(*options, program=shifted_to(AFTER))
-            each.command("load", "--as-of", MONTH_END)
+            close_the_month(each)
         eventually(lambda: "approved 28" in live.command("triggers", "approve"))
         sent = {trigger["subscriber_id"]: trigger for trigger in read_until(live, 28)}
         eventually(lambda: status_of(new)["pending"] >= 28)

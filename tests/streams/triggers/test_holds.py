@@ -167,3 +167,18 @@ def test_a_profile_an_export_and_the_results_show_the_triggers(operator):
     assert offer["contacted"]["triggers"] + offer["hold_out"]["triggers"] == 16
     assert win_back["summary"] == "No window has finished yet."
     assert "more triggers are needed" in operator.live.command("triggers", "results")
+
+
+def test_a_mistyped_column_in_a_rule_is_named_and_an_attribute_is_not(operator):
+    rules = (
+        """triggers = [{ type = "at_risk", where = "attributes.region = 'north' OR spent > 5", action = "offer" }]"""
+    )
+    operator.start([("north", "03-10"), ("south", "03-10")], rules)
+    operator.live.send(
+        "accounts",
+        [{"subscriber_id": each, "time": "2024-01-01", "attributes": {"region": each}} for each in ("north", "south")],
+    )
+    assert operator.close_april().triggered == ["north"]
+    for words in (["status"], ["triggers", "preview", "--config", operator.live.folder / "rules.toml"]):
+        said = operator.live.command(*words)
+        assert "'spent'" in said and "region" not in said
