@@ -60,6 +60,8 @@ class _Silence(NamedTuple):
         """By a one-sided binomial test."""
         if self.silent < FEWEST_SILENT or self.share <= share:
             return False
+        if np.exp(-2 * self.regulars * (self.share - share) ** 2) < SIGNIFICANCE:  # Hoeffding's bound spares the import
+            return True
         from scipy.special import bdtrc
 
         return bool(bdtrc(self.silent - 1, self.regulars, share) < SIGNIFICANCE)

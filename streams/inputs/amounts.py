@@ -60,8 +60,8 @@ def amount_columns(finder: Finder) -> dict[str, str]:
         header for header in finder.free if names_recharges(header) and _is_recharge_amount(finder.table, header)
     ]
     found = {"recharge_amount": top_ups[0]} if top_ups else {}
-    rarer = [header for header in _money_headers(finder, "amount") if "total" not in words_in(header)]
-    if not finder.candidates("amount") and len(rarer) == 1:
+    rarer = [] if finder.candidates("amount") else _money_headers(finder, "amount")
+    if len(rarer) == 1 and "total" not in words_in(rarer[0]):
         return _in_whole_units(finder, found | {"amount": rarer[0]})
     return _in_whole_units(finder, found | finder.optional("amount"))
 

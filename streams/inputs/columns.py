@@ -87,14 +87,8 @@ class Finder:
     def time(self) -> dict[str, str]:
         """One column, or a date beside a time of day."""
         found = self.candidates("time")
-        if "time" not in self.given and found:
-            others = [header for header in (*self.aliased("time"), *self.among(RARER["time"])) if header not in found]
-            if len(found) == 1 and self._mostly(found[0], _CLOCK_ONLY.fullmatch):
-                found = [*others[:1], *found] if len(self.aliased("time")) < 3 else found
-            elif others and self._mostly(found[0], _CLOCK_AS_NUMBER.fullmatch):
-                raise self.choice("time", [others[0], found[0]])
-            elif len(found) == 1:
-                found += [header for header in others if self._mostly(header, _CLOCK_ONLY.fullmatch)][:1]
+        if "time" not in self.given and len(found) == 1:
+            found = [*found, *self._other_half(found[0])]
         clocks = [header for header in found if self._mostly(header, _CLOCK_ONLY.fullmatch)] if found[1:] else []
         if len(found) == 2 and len(clocks) == 1:
             return {"time": next(header for header in found if header not in clocks), "time_rest": clocks[0]}
@@ -103,7 +97,18 @@ class Finder:
         if not found and self.candidates("month"):
             headers = listed(self.table.headers)
             raise InputError(f"{self.table.name}: has months but no dates. Headers found: {headers}. {_TOTALS_HELP}")
+        if len(found) > 1:
+            raise self.choice("time", found)
         return {"time": self.required("time")}
+
+    def _other_half(self, time: str) -> list[str]:
+        """The date that belongs to a time of day, or the time of day that belongs to a date."""
+        others = [h for h in self.aliased("time") if h != time] or [h for h in self.among(RARER["time"]) if h != time]
+        if not others or self._mostly(time, _CLOCK_ONLY.fullmatch):
+            return others
+        if self._mostly(time, _CLOCK_AS_NUMBER.fullmatch):
+            raise self.choice("time", [*others, time])
+        return [header for header in others if self._mostly(header, _CLOCK_ONLY.fullmatch)][:1]
 
     def totals(self) -> dict[str, str]:
         """The columns of monthly totals, if this is such a table. A lone `data` column is not enough."""
