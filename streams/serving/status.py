@@ -5,7 +5,7 @@ from typing import Any
 
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.state.churn import NO_DAY, Status
+from ebbwatch.models.state.churn import NO_DAY, PROFILE_STATUSES
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.counts import counts_of, held_because
 from ebbwatch.streams.store.erasure import unerased_shards
@@ -43,7 +43,7 @@ async def _service_status(namespace: Namespace, service: Service) -> dict[str, A
         "unerased_shards": unerased_shards(namespace, service),
         "waiting_for": waiting_for,
         **counts_of(namespace, service),
-        "statuses": {status.name.lower(): count for status, count in zip(Status, statuses, strict=False)},
+        "statuses": {status.name.lower(): count for status, count in zip(PROFILE_STATUSES, statuses, strict=False)},
         "segment_model": control.get(folders.segment_model(service), {}).get("version"),
         "risk_model": (control.get(folders.risk_model(service)) or {}).get("version"),
         "risk_outcome": outcome and outcome.text,

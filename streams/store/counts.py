@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.state.churn import Status
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
@@ -19,14 +20,16 @@ def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     intakes = namespace.progress.values(folders.intakes(service)).values()
     loaded = namespace.progress.values(folders.loaded(service)).values()
     shards = namespace.progress.values(folders.shards(service)).values()
+    samples = namespace.progress.values(folders.samples(service)).values()
+    without_profile = sum(sum(sample.statuses[Status.ABSENT :]) for sample in samples)
     rejected = [*(intake.rejected for intake in intakes), *(shard.refused for shard in shards)]
     return {
         "accepted": sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded)),
         "rejected": dict(sum(map(Counter, rejected), Counter[str]())),
         "skipped": sum(intake.skipped for intake in intakes),
-        **{
-            name: sum(getattr(shard, name) for shard in shards) for name in ("duplicates", "subscribers", "kept_events")
-        },
+        "duplicates": sum(shard.duplicates for shard in shards),
+        "subscribers": sum(shard.subscribers for shard in shards) - without_profile,
+        "kept_events": sum(shard.kept_events for shard in shards),
     }
 
 
