@@ -22,6 +22,7 @@ from benchmarks.measures import (
     load,
     rebalance,
     scale,
+    sources,
     startup,
     state,
     untidy,
@@ -37,6 +38,7 @@ MEASURES = {
     for module in (
         backlog,
         untidy,
+        sources,
         latency,
         idle,
         rebalance,

@@ -75,6 +75,9 @@ class Ebbwatch(Engine):
         self._command(job, "load", "--as-of", str(self._as_of), "--partitions", str(self._shards))
         topic = [f"--{INPUT_NAMES[job.topic.service]}-topic", job.topic.name]
         worker = [EBBWATCH, "worker", *self._place(job), *topic]
+        if source := job.topic.source:
+            block = f'[[source]]\nname = "feed"\nservice = "{job.topic.service}"\ntopic = "{job.topic.name}"\n'
+            (self.folder / "ebbwatch.toml").write_text(block + source)
         process = Process(worker, self.folder, {"EBBWATCH_WEB_PORT": str(free_port())}, self._core)
         try:
             yield process

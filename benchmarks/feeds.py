@@ -22,7 +22,9 @@ from ebbwatch.models.simulation.scenario import Scenario
 Chunks = Iterable[pl.DataFrame]
 Records = tuple[list[str], list[bytes]]  # keys and values
 
-DATA_VERSION = digest(Path(__file__), *Path(ebbwatch.models.simulation.__file__).parent.glob("*.py"))
+DATA_VERSION = digest(
+    *Path(__file__).parent.glob("*feeds.py"), *Path(ebbwatch.models.simulation.__file__).parent.glob("*.py")
+)
 BAD_ONE_IN = 100
 MOST_QUEUED = 500_000
 
@@ -74,6 +76,7 @@ class Style:
     producer: dict[str, int] = field(default_factory=dict)
     share: float = 1
     in_time_order: bool = True
+    source: str = ""  # the `where` and `set` of a source that reads it, in TOML
 
 
 TIDY = Style("tidy")
@@ -95,6 +98,7 @@ class Topic:
     service: Service
     records: int
     subscribers: int
+    source: str = ""
 
     def holds(self, subscriber_id: str) -> bool:
         return int(subscriber_id[1:]) < FIRST_NUMBER + self.subscribers
@@ -111,7 +115,7 @@ def filled(broker: Broker, service: Service, scenario: Scenario, style: Style, s
         broker.create(name, style.partitions)
         chunks = style.arrange(_history_of_first(subscribers, Feed(service, scenario)))
         receipt.write_text(str(send(broker, name, map(style.encode, chunks), style.producer)))
-    return Topic(name, service, int(receipt.read_text()), subscribers)
+    return Topic(name, service, int(receipt.read_text()), subscribers, style.source)
 
 
 def send(broker: Broker, topic: str, batches: Iterable[Records], settings: dict[str, int]) -> int:

@@ -3,19 +3,24 @@
 The feed of one record a producer batch holds the first tenth of the subscribers.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from benchmarks.feeds import UNTIDY
+from benchmarks.feeds import UNTIDY, Style
 from benchmarks.plan import Plan, Row
 from benchmarks.race import race
+from ebbwatch.models.events.kinds import Service
 
 
 def measure(plan: Plan) -> Iterator[Row]:
+    return against_tidy(plan, plan.services[0], [style for style in UNTIDY if style.name in plan.feeds])
+
+
+def against_tidy(plan: Plan, service: Service, styles: Iterable[Style]) -> Iterator[Row]:
     engines = [engine for engine in plan.engines if engine in (plan.engines[0], "flink")]
-    service, scenario = plan.services[0], plan.scenario()
+    scenario = plan.scenario()
     tidy = race(engines[0], service, scenario, plan.repeats)
     yield {"service": service, "feed": "tidy", **tidy.row(tidy)}
-    for style in (style for style in UNTIDY if style.name in plan.feeds):
+    for style in styles:
         first, *peers = (race(engine, service, scenario, plan.repeats, style) for engine in engines)
         feed = {"service": service, "feed": style.name}
         yield {**feed, **first.row(tidy), "÷ tidy": first.rate / tidy.rate}

@@ -9,7 +9,9 @@ import java.time.OffsetDateTime;
 
 /** The few values of a rental or usage event that the job needs. Flink treats it as a POJO. */
 public final class Event {
-    private static final JsonFactory JSON =
+    static final long FNV_START = 0xcbf29ce484222325L;
+    static final long FNV_PRIME = 0x100000001b3L;
+    static final JsonFactory JSON =
             JsonFactory.builder().enable(StreamReadFeature.USE_FAST_DOUBLE_PARSER).build();
     private static final int SECONDS_A_DAY = 86_400;
 
@@ -54,7 +56,7 @@ public final class Event {
     }
 
     /** A UTC time gives its date by its digits, at a fraction of the cost of a general parser. */
-    private static int day(JsonParser parser) throws IOException {
+    static int day(JsonParser parser) throws IOException {
         if (parser.currentToken().isNumeric()) {
             return (int) (parser.getLongValue() / SECONDS_A_DAY);
         }
@@ -73,11 +75,11 @@ public final class Event {
     }
 
     /** 64-bit FNV-1a, straight from the parser's buffer. */
-    private static long hash(JsonParser parser) throws IOException {
+    static long hash(JsonParser parser) throws IOException {
         char[] text = parser.getTextCharacters();
-        long hash = 0xcbf29ce484222325L;
+        long hash = FNV_START;
         for (int at = parser.getTextOffset(), end = at + parser.getTextLength(); at < end; at++) {
-            hash = (hash ^ text[at]) * 0x100000001b3L;
+            hash = (hash ^ text[at]) * FNV_PRIME;
         }
         return hash;
     }

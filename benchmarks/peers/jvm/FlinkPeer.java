@@ -1,8 +1,10 @@
+import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.OpenContext;
 import org.apache.flink.api.common.functions.RichFlatMapFunction;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
@@ -66,7 +68,7 @@ public final class FlinkPeer {
                 .setBootstrapServers(job.broker())
                 .setTopics(job.topic())
                 .setStartingOffsets(OffsetsInitializer.earliest())
-                .setDeserializer(new Decode(job.rentals()))
+                .setDeserializer(new Decode(job))
                 .setProperty("commit.offsets.on.checkpoint", "false") // FlinkProgress does it
                 .setProperty("isolation.level", "read_committed")
                 .setProperty("max.poll.records", "10000")
@@ -92,15 +94,29 @@ public final class FlinkPeer {
 
     private static final class Decode implements KafkaRecordDeserializationSchema<Event> {
         private final boolean rentals;
+        private final boolean nested;
+        private final boolean avro;
+        private transient SourceEvents sources;
 
-        Decode(boolean rentals) {
-            this.rentals = rentals;
+        /** A topic's name holds the style of its feed. */
+        Decode(Job job) {
+            rentals = job.rentals();
+            nested = job.topic().contains("-nested-");
+            avro = job.topic().contains("-avro-");
         }
 
         @Override
-        public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Event> events) {
+        public void open(DeserializationSchema.InitializationContext context) {
+            sources = new SourceEvents();
+        }
+
+        @Override
+        public void deserialize(ConsumerRecord<byte[], byte[]> record, Collector<Event> events) throws IOException {
             FlinkProgress.POSITIONS[record.partition()] = record.offset() + 1;
-            Event event = Event.decode(record.value(), rentals);
+            byte[] value = record.value();
+            Event event = avro ? sources.fromAvro(value)
+                    : nested ? SourceEvents.fromNestedJson(value)
+                    : Event.decode(value, rentals);
             if (event != null) {
                 events.collect(event);
             }
