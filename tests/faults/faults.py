@@ -3,10 +3,12 @@
 import signal
 import time
 
-from confluent_kafka.admin import AlterConfigOpType, ConfigEntry, ConfigResource, NewPartitions
+from confluent_kafka.admin import NewPartitions, NewTopic
 
+from ebbwatch.streams.kafka.inflating import MOST_INFLATED_BYTES
 from ebbwatch.streams.worker.faust_app import SESSION_SECONDS
 from tests.support.live import eventually
+from tests.support.strict import configure, set_quotas
 
 
 def _busy(trial, seconds=0.6):
@@ -15,12 +17,7 @@ def _busy(trial, seconds=0.6):
 
 
 def _configure(trial, names, settings):
-    entries = [
-        ConfigEntry(key, str(value), incremental_operation=AlterConfigOpType.SET) for key, value in settings.items()
-    ]
-    topics = [ConfigResource("topic", trial.live.topic(name), incremental_configs=entries) for name in names]
-    for change in trial.admin.incremental_alter_configs(topics).values():
-        change.result(60)
+    configure(trial.admin, map(trial.live.topic, names), settings)
 
 
 def _bounce_broker(trial):
@@ -129,6 +126,57 @@ def add_an_input_partition(trial):
     _busy(trial)
 
 
+def throttle_reads_and_writes(trial):
+    set_quotas(trial.cluster, "clients", "ebbwatch", consumer_byte_rate=60_000, producer_byte_rate=30_000)
+    _busy(trial)
+    time.sleep(trial.chance.uniform(1, 4))
+    set_quotas(trial.cluster, "clients", "ebbwatch", consumer_byte_rate=None, producer_byte_rate=None)
+
+
+def send_tiny_batches_and_one_that_inflates_hugely(trial):
+    huge = {"compression.type": "zstd", "message.max.bytes": 2 * MOST_INFLATED_BYTES}
+    trial.live.send("rentals", [bytes(MOST_INFLATED_BYTES + 1)], trial.live.producer(**huge))
+    trial.bad_records["rentals"] += 1
+    trial.close(trial.send_next(trial.live.producer(**{"compression.type": "lz4", "batch.num.messages": 3})))
+
+
+def refuse_trims_during_an_erasure(trial):
+    _configure(trial, ["vod-changelog", "prepaid-changelog"], {"cleanup.policy": "compact"})
+    _busy(trial)
+    trial.live.command("forget", *(f"nobody {trial.chance.random()}" for _ in range(9)), "--timeout", 1)
+    _configure(trial, ["vod-changelog", "prepaid-changelog"], {"cleanup.policy": "delete"})
+
+
+def lose_a_topic_and_recover(trial):
+    name = trial.next_to_lose()
+    for worker in trial.workers:
+        worker.ready()
+    if name == "control":
+        _busy(trial)
+    else:  # what is unread in an input topic is lost with it, and what was read is rejected again without `progress`
+        trial.close(trial.send_next())
+        trial.live.caught_up()
+        trial.note_loss(name)
+    topic = trial.live.topic(name)
+    trial.admin.delete_topics([topic])[topic].result(60)
+    if trial.chance.random() < 0.5:
+        eventually(lambda: topic not in trial.admin.list_topics(timeout=60).topics)
+        trial.admin.create_topics([NewTopic(topic, 1)])[topic].result(60)
+    while trial.workers:
+        assert trial.take_worker().wait_for_log("`ebbwatch recover`", 120).process.wait(60) == 1
+    assert topic in trial.live.command("recover")
+    for worker in [trial.start_worker(), trial.start_worker()]:
+        worker.ready()
+
+
+def load_bad_data_and_take_it_back(trial):
+    trial.live.command("load", "--usage", trial.bad_file())
+    _busy(trial)
+    trial.take_worker().kill()
+    trial.start_worker()
+    trial.live.command("unload", "--last")
+
+
 FAULTS = [
     kill_while_reading,
     kill_during_a_close,
@@ -141,4 +189,9 @@ FAULTS = [
     compact_and_restore,
     abort_and_delay_upstream_transactions,
     add_an_input_partition,
+    throttle_reads_and_writes,
+    send_tiny_batches_and_one_that_inflates_hugely,
+    refuse_trims_during_an_erasure,
+    lose_a_topic_and_recover,
+    load_bad_data_and_take_it_back,
 ]

@@ -2,11 +2,10 @@
 
 import json
 import random
-from collections import Counter
+from collections import Counter, defaultdict
+from dataclasses import replace
 from datetime import date
-from itertools import pairwise
-
-from confluent_kafka.admin import AdminClient
+from itertools import cycle, pairwise
 
 from ebbwatch.models.calendar import date_of, day_of
 from ebbwatch.models.events.kinds import Service
@@ -14,9 +13,9 @@ from ebbwatch.models.simulation.feed import Feed
 from ebbwatch.models.simulation.records import json_values
 from ebbwatch.models.simulation.scenario import Scenario
 from tests.support.live import Results, ebbwatch
+from tests.support.strict import administrator
 
 LAST_DAY = date(2025, 12, 31)
-TOPICS = {Service.VOD: "rentals", Service.PREPAID: "usage"}
 BAD_RECORD = b"not JSON"
 # Simulated months pass in seconds, so a slice that is still being sent must fall within the grace.
 WORKER_OPTIONS = ["--grace-hours", 744, "--no-retrain", "--web-port", 0]
@@ -25,20 +24,26 @@ MOST_DAYS_A_SLICE = 28
 
 class Trial:
     """Rentals come in time order, so any retraction among their alerts is a false alert. Usage comes with
-    late events and repeats."""
+    late events, repeats and corrections."""
 
     def __init__(self, live, cluster, seed, slices):
         self.live, self.cluster, self.chance = live, cluster, random.Random(seed)
-        self.admin = AdminClient({"bootstrap.servers": live.address, "log_level": 0})
-        self.workers, self.bad_records = [], 0
+        self.admin = administrator(live.address)
+        self.workers, self.sent_usage = [], []
+        self.bad_records, self.earlier_dead_letters = Counter(), 0  # by input topic; and those no longer in one
+        self.next_to_lose = cycle(["control", "usage", "progress", "rentals"]).__next__
         months = min(24, slices * MOST_DAYS_A_SLICE // 31)
         scenario = Scenario(day_of(LAST_DAY), subscribers=1500, months=months, seed=seed, events=2000 * months)
         self.days = [scenario.first_day - 1 + scenario.days * (part + 1) // slices for part in range(slices)]
-        self.events = {
-            topic: [json.loads(value) for frame in Feed(service, scenario).history() for value in json_values(frame)]
-            for service, topic in TOPICS.items()
+        feeds = {
+            "rentals": Feed(Service.VOD, scenario),
+            "usage": Feed(Service.PREPAID, replace(scenario, corrections=0.05)),
         }
-        self.slices = [{topic: [] for topic in TOPICS.values()} for _ in self.days]
+        self.events = {
+            topic: [json.loads(value) for frame in feed.history() for value in json_values(frame)]
+            for topic, feed in feeds.items()
+        }
+        self.slices = [{topic: [] for topic in feeds} for _ in self.days]
         for topic, events in self.events.items():
             self._deal(topic, events)
 
@@ -66,8 +71,25 @@ class Trial:
         """Returns the last day of the slice."""
         for topic, events in self.slices.pop(0).items():
             self.live.send(topic, [*events, BAD_RECORD], producer)
-            self.bad_records += 1
+            self.bad_records[topic] += 1
+            self.sent_usage += events if topic == "usage" else []
         return self.days.pop(0)
+
+    def bad_file(self):
+        """Rows that replace some that were sent, and usage by the same subscribers on the days of others."""
+        chosen = self.chance.sample(self.sent_usage, min(len(self.sent_usage), 200))
+        rows = [event | {"amount": 1000} for event in chosen if event["kind"] == "recharge" and not event.get("void")]
+        rows += [
+            {"subscriber_id": one["subscriber_id"], "time": other["time"], "event_id": f"bad {at}", "kind": "sms"}
+            for at, (one, other) in enumerate(pairwise(chosen))
+        ]
+        rows.append({"subscriber_id": "nobody", "time": str(date_of(self.days[0])), "event_id": "bad", "kind": "sms"})
+        (file := self.live.folder / f"bad-{len(self.days)}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+        return file
+
+    def note_loss(self, name):
+        """Without `progress`, the input is read and rejected again. A lost input topic takes its records along."""
+        self.earlier_dead_letters += self.bad_records.total() if name == "progress" else self.bad_records.pop(name)
 
     def close(self, day):
         self.live.command("load", "--as-of", date_of(day))
@@ -100,7 +122,9 @@ class Trial:
         assert found.alerts == calm.alerts
         assert found.exact_profiles == calm.exact_profiles
         assert _rental_ids(sent) == _rental_ids(calm.lines("churn-alerts"))
-        assert [letter.value() for letter in self.live.messages("dead-letters")] == [BAD_RECORD] * self.bad_records
+        letters = self.live.messages("dead-letters")
+        assert len(letters) == self.earlier_dead_letters + self.bad_records.total()
+        assert all(each.value() == BAD_RECORD or b"inflates" in dict(each.headers())["cause"] for each in letters)
         _check_segment_changes(changes, found.profiles)
         retractions = sum(alert["type"] == "retracted" for alert in sent)
         return Counter(alerts=len(calm.alerts), retractions=retractions, segment_changes=len(changes))
@@ -113,12 +137,11 @@ def _rental_ids(alerts):
 def _check_segment_changes(changes, profiles):
     """Each starts where the subscriber's last one ended, and the last ends at the profile's segment."""
     assert len({change["id"] for change in changes}) == len(changes)
-    paths = {
-        (service, subscriber): [None] for service, subscriber in profiles.select("service", "subscriber_id").rows()
-    }
+    paths = defaultdict(lambda: [None])  # a void or an unload can take a whole profile away
     for change in changes:
         path = paths[change["service"], change["subscriber_id"]]
         assert change["from"] == path[-1], change
         path.append(change["to"])
     assert all(before != after for path in paths.values() for before, after in pairwise(path))
-    assert [path[-1] for path in paths.values()] == profiles["segment"].cast(int).to_list()
+    last = [paths[subscriber][-1] for subscriber in profiles.select("service", "subscriber_id").rows()]
+    assert last == profiles["segment"].cast(int).to_list()
