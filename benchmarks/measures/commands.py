@@ -35,6 +35,7 @@ ENDPOINTS = {
     "/api/rules": "rules",
     "/api/genres": "groups",
     "/api/triggers": "paused",
+    "/api/triggers/results": "comparisons",
     "/api/alerts": "subscriber_id",
     "/api/riskiest": "subscriber_id",
 }
@@ -114,6 +115,7 @@ class Tour:
         yield self._command("export", "--out", self._folder / "export", says="Results are in")
         yield self._command("model show", says="trained through")
         yield self._command("triggers status", says=self._service)
+        yield self._command("triggers results", says="No trigger has been sent|95% intervals")
         yield self._command("triggers preview --as-of", self._day + timedelta(days=31), says=self._service)
         yield self._command("dead-letters list", says=f"{self._bad:,}  bad_time")
 

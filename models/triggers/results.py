@@ -28,7 +28,7 @@ Finding = Literal["better", "worse", "unclear", "no_comparison"]
 
 
 @dataclass(frozen=True)
-class Group:
+class GroupTotals:
     """Totals over the triggers whose window has finished."""
 
     triggers: int
@@ -46,7 +46,7 @@ class Interval:
 
 
 @dataclass(frozen=True)
-class Difference:
+class Uplift:
     """Contacted less held out."""
 
     each: Interval  # for one trigger: a share, or money
@@ -59,11 +59,11 @@ class Comparison:
     service: str
     rule: str
     variant: str | None  # the action; None if the rule has contacted nobody
-    contacted: Group
-    hold_out: Group
+    contacted: GroupTotals
+    hold_out: GroupTotals
     unfinished: int  # contacted, with the window still open
-    returned: Difference | None = None
-    spend: Difference | None = None
+    returned: Uplift | None = None
+    spend: Uplift | None = None
     finding: Finding = "no_comparison"
     summary: str = ""
 
@@ -112,12 +112,12 @@ def _comparisons(service: Service, rule: str, tallies: list[ArmTally]) -> Iterat
         yield replace(found, summary=_summary(found))
 
 
-def _group(products: np.ndarray) -> Group:
+def _group(products: np.ndarray) -> GroupTotals:
     _, triggers, returned, spend = products[SUBSCRIBERS].tolist()
-    return Group(round(triggers), round(returned), round(spend, 6))
+    return GroupTotals(round(triggers), round(returned), round(spend, 6))
 
 
-def _difference(contacted: np.ndarray, held_out: np.ndarray, measure: int) -> Difference:
+def _difference(contacted: np.ndarray, held_out: np.ndarray, measure: int) -> Uplift:
     count, others = float(contacted[SUBSCRIBERS, TRIGGERS]), float(held_out[SUBSCRIBERS, TRIGGERS])
     estimate = _mean(contacted, measure) - _mean(held_out, measure)
     # Agresti and Caffo's two added subscribers keep a share of 0% or 100% from looking certain.
@@ -129,7 +129,7 @@ def _difference(contacted: np.ndarray, held_out: np.ndarray, measure: int) -> Di
         least = _LEAST_SHARE_SOUGHT if measure == RETURNED else _LEAST_SPEND_SOUGHT * _mean(contacted + held_out, SPEND)
         times = ((_Z_95 + _Z_POWER_80) * error / max(abs(estimate), abs(least), 1e-9)) ** 2
         more_needed = math.ceil(float(f"{max(times - 1, 0) * (count + others):.2g}"))
-    return Difference(Interval(*each), Interval(*(value * count for value in each)), more_needed)
+    return Uplift(Interval(*each), Interval(*(value * count for value in each)), more_needed)
 
 
 def _mean(products: np.ndarray, measure: int) -> float:
@@ -151,7 +151,7 @@ def _standard_error(first: np.ndarray, second: np.ndarray, measure: int) -> floa
     return math.sqrt(max((squares / counts**2).sum(), squares.sum() / counts.prod()))
 
 
-def _finding(differences: list[Difference | None], variants: int) -> Finding:
+def _finding(differences: list[Uplift | None], variants: int) -> Finding:
     """Each measure of each variant is one more chance of a fluke, so they share the 5% (Bonferroni)."""
     intervals = [difference.each for difference in differences if difference]
     widening = _quantile(1 - 0.025 / (len(intervals) * variants)) / _Z_95

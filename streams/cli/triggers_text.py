@@ -7,7 +7,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.options import TriggerOptions
 
 if TYPE_CHECKING:
-    from ebbwatch.models.triggers.results import CampaignResults, Group, Interval
+    from ebbwatch.models.triggers.results import CampaignResults, GroupTotals, Interval
     from ebbwatch.streams.triggers.preview import Preview
 
 
@@ -69,7 +69,7 @@ def results_lines(results: "CampaignResults") -> Iterator[str]:
         yield f"  {each.summary}"
 
 
-def _group_line(name: str, group: "Group") -> str:
+def _group_line(name: str, group: "GroupTotals") -> str:
     count = group.triggers
     outcome = f", {group.returned / count:.1%} returned, {group.spend / count:,.2f} spent each" if count else ""
     return f"  {name:<10} {count:,}{outcome}"

@@ -32,10 +32,11 @@ class ResultSet:
 
     def triggers(self) -> pl.DataFrame:
         """A cancellation leaves the columns of a trigger empty, and the other way round. Attributes are JSON text."""
+        tables = [pl.DataFrame(schema=column_types("retention-triggers"))]
         if self.trigger_lines:
             table = pl.read_ndjson(self.trigger_lines, infer_schema_length=None)
-            return table.with_columns(pl.selectors.struct().struct.json_encode())
-        return pl.DataFrame(schema=column_types("retention-triggers"))
+            tables.append(table.with_columns(pl.selectors.struct().struct.json_encode()))
+        return pl.concat(tables, how="diagonal_relaxed")
 
     def profiles(self) -> pl.DataFrame:
         return pl.concat([findings.profiles for findings in self._services_or_empty()], how="diagonal_relaxed")

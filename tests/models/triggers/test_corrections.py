@@ -8,7 +8,7 @@ import pytest
 from ebbwatch.models.messages import Cancellation, Trigger
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.triggers.eligibility import Eligibility
-from ebbwatch.models.triggers.results import Group, results_of
+from ebbwatch.models.triggers.results import GroupTotals, results_of
 from tests.support.campaign import Campaign, leaver, triggered
 
 
@@ -116,7 +116,7 @@ def test_a_recycled_numbers_new_owner_starts_afresh():
     (trigger,) = campaign.add("a", "2024-05-20").add("a", "2024-05-20", kind="recharge", amount=50).send()
     assert trigger["type"] == "new"
     assert [each["rule"] for each in campaign.book.sent.described(np.array([0]))[0]] == ["hello"]
-    assert results_of([campaign.close("2024-06-05").engine]).comparisons[1].contacted == Group(1, 1, 3)
+    assert results_of([campaign.close("2024-06-05").engine]).comparisons[1].contacted == GroupTotals(1, 1, 3)
 
 
 def test_rules_read_attributes_and_triggers_show_them():

@@ -4,7 +4,7 @@ import pytest
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.options import NO_ACTION
 from ebbwatch.models.triggers.report import ArmTally
-from ebbwatch.models.triggers.results import Group, compared, results_of
+from ebbwatch.models.triggers.results import GroupTotals, compared, results_of
 from tests.support.campaign import Campaign, triggered
 from tests.support.events import events_of
 from tests.support.simulated_base import Operator
@@ -16,10 +16,12 @@ def comparison(campaign, rule="retention_offer", window=30):
 
 def test_only_finished_windows_count():
     campaign = triggered().add("a", "2024-05-02", kind="recharge", amount=5).close("2024-05-30")
-    assert (comparison(campaign).unfinished, comparison(campaign).contacted) == (1, Group(0, 0, 0))
+    assert (comparison(campaign).unfinished, comparison(campaign).contacted) == (1, GroupTotals(0, 0, 0))
     assert comparison(campaign).summary == "No window has finished yet."
     assert (
-        comparison(campaign, window=7).contacted == comparison(campaign.close("2024-05-31")).contacted == Group(1, 1, 5)
+        comparison(campaign, window=7).contacted
+        == comparison(campaign.close("2024-05-31")).contacted
+        == GroupTotals(1, 1, 5)
     )
     assert "Nobody was held out" in comparison(campaign).summary
 
@@ -31,13 +33,15 @@ def test_only_finished_windows_count():
 def test_a_window_runs_from_the_day_of_sending_also_once_its_months_are_sealed(when, returned, kind):
     campaign = triggered().add("a", when, kind=kind, amount=5).close("2024-09-10")
     campaign.engine.seal(campaign.now // 86_400)
-    assert comparison(campaign.commit().crash()).contacted == Group(1, returned, 5 * returned * (kind == "recharge"))
+    assert comparison(campaign.commit().crash()).contacted == GroupTotals(
+        1, returned, 5 * returned * (kind == "recharge")
+    )
 
 
 def test_the_event_that_caused_a_trigger_is_no_result_of_it():
     campaign = Campaign().add("a", "2023-12-10").close("2024-04-10").add("a", "2024-04-11T05:00:00Z")
     campaign.send()
-    assert comparison(campaign.close("2024-05-20"), "welcome_back").contacted == Group(1, 0, 0)
+    assert comparison(campaign.close("2024-05-20"), "welcome_back").contacted == GroupTotals(1, 0, 0)
 
 
 def test_earlier_triggers_stay_in_the_results_until_their_subscriber_is_erased():

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from datetime import UTC, datetime
 
+import polars as pl
 import pytest
 
 from ebbwatch.streams.triggers import barrier, sender
@@ -159,6 +160,12 @@ def test_a_profile_an_export_and_the_results_show_the_triggers(operator):
     assert "never contacted" in text and "2024-05-01 retention_offer" in text and "2024-06-02 win_back" in text
 
     assert operator.live.export().lines("retention-triggers") == operator.live.read("retention-triggers")
+    operator.live.command("export", "--out", out := operator.live.folder / "tables", "--format", "parquet")
+    table = pl.read_parquet(out / "retention-triggers.parquet")
+    assert (table["id"].to_list(), table.schema["risk"]) == (
+        [each["id"] for each in operator.live.read("retention-triggers")],
+        pl.Float64,
+    )
     results, site = json.loads(operator.live.command("triggers", "results", "--json")), Site(operator.worker)
     assert site.json("/api/triggers/results") == results
     assert site.json("/api/triggers/results?window=1")["comparisons"][0]["contacted"]["returned"] == 0
