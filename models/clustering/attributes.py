@@ -34,7 +34,7 @@ class Roles:
 
 
 @dataclass(frozen=True)
-class Attributes:
+class ClusterColumns:
     """`values` has the columns to cluster on, typed; `left_out` has the reason for each of the others."""
 
     ids: pl.DataFrame
@@ -42,7 +42,7 @@ class Attributes:
     left_out: dict[str, str]
 
 
-def attributes_of(table: pl.DataFrame, roles: Roles) -> Attributes:
+def attributes_of(table: pl.DataFrame, roles: Roles) -> ClusterColumns:
     """Text is a category, unless it is all ISO dates.
 
     >>> table = pl.DataFrame({"id": [7, 8], "age": [31, None], "calls": [1, 2]})
@@ -68,7 +68,9 @@ def attributes_of(table: pl.DataFrame, roles: Roles) -> Attributes:
             values[name] = column
     if not values and "it does not vary" not in left_out.values():
         raise InputError("no column is left to cluster on. Name some with --use.")
-    return Attributes(pl.DataFrame({name: _text(name, columns[name]) for name in ids}), pl.DataFrame(values), left_out)
+    return ClusterColumns(
+        pl.DataFrame({name: _text(name, columns[name]) for name in ids}), pl.DataFrame(values), left_out
+    )
 
 
 def by_name(table: pl.DataFrame) -> dict[str, pl.Series]:

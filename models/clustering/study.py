@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from ebbwatch.models.clustering.attributes import Attributes, by_name
+from ebbwatch.models.clustering.attributes import ClusterColumns, by_name
 from ebbwatch.models.clustering.budget import Budget
 from ebbwatch.models.clustering.choice import DIAMETER, SCATTER, Measure, choose_k
 from ebbwatch.models.clustering.diameter import solve
@@ -44,7 +44,7 @@ class Study:
     summary: dict[str, Any]
 
 
-def study(attributes: Attributes, rows: int, method: str, k: int | None, scale: str, budget: Budget) -> Study:
+def study(attributes: ClusterColumns, rows: int, method: str, k: int | None, scale: str, budget: Budget) -> Study:
     if k is not None and k > rows:
         raise InputError(f"--k {k} asks for more clusters than there are rows ({rows}). Lower it.")
     space, scaling = space_of(attributes.values, rows, scale)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.serving.lookups.owners import incarnation
-from ebbwatch.streams.serving.lookups.shard_copy import Batch, ShardCopy
+from ebbwatch.streams.serving.lookups.shard_copy import RedisUpdate, ShardCopy
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.worker.context import WorkerContext
@@ -85,7 +85,7 @@ class Mirror:
     async def _copy(self, job: _Job) -> int:
         erasures_at = self._context.namespace.control.changed_at(folders.ERASURES)
 
-        def take() -> tuple[Batch | None, float]:
+        def take() -> tuple[RedisUpdate | None, float]:
             """A shard that has yet to follow an erasure may hold someone who must not be written."""
             begun, follows = time.monotonic(), job.state.journal.checkpoint.erasures_offset >= erasures_at
             return job.copy.take(job.state.changelog.number) if follows else None, time.monotonic() - begun

@@ -17,7 +17,7 @@ _REFILL_ROWS = 3000  # the shard waits while they are read
 _MOST_URGENT_ROWS = 20_000
 
 
-class Batch(NamedTuple):
+class RedisUpdate(NamedTuple):
     """What was read at one commit. The hashes are erased before the profiles are written."""
 
     version: int
@@ -50,7 +50,7 @@ class ShardCopy:
         self._erasures = np.zeros(0, ERASURE)  # those that were taken from the engine
         self._unerased = np.zeros(0, np.uint64)
 
-    def take(self, version: int) -> Batch:
+    def take(self, version: int) -> RedisUpdate:
         """Call it while the engine is committed and still."""
         engine, self._size = self._engine, len(self._engine.shard)
         if engine.erasures.records is not self._erasures:
@@ -62,7 +62,7 @@ class ShardCopy:
         self._refill, urgent = False, self._queue_changes()
         rows = self.backlog.pop(urgent + _REFILL_ROWS)
         profiles = profile_frame(engine, rows, engine.scores.is_high(rows)) if len(rows) else None
-        return Batch(version, self._unerased, rows, profiles)
+        return RedisUpdate(version, self._unerased, rows, profiles)
 
     def _queue_changes(self) -> int:
         """Returns how many are urgent. Where a close or a model changed many, those with new events are."""
@@ -75,7 +75,7 @@ class ShardCopy:
         self.backlog.push(urgent, self._size)
         return len(urgent)
 
-    async def send(self, batch: Batch, parcels: list[Parcel]) -> Verdict:
+    async def send(self, batch: RedisUpdate, parcels: list[Parcel]) -> Verdict:
         """After a failure the batch is read anew, so what is written late is not old."""
         try:
             for parcel in parcels:
