@@ -27,6 +27,7 @@ INPUTS = {
 """The features that the trees read. More of one may only raise (1) or only lower (-1) usage and spend."""
 
 _USAGE_TREES, _SPEND_TREES = 0.75, 0.5  # their shares of the forecast. The first estimate has the rest.
+_ALL = 1.02  # a little over 1, so that a ratio of two tiny chances stays modest
 _TYPICAL_DAYS = 0.15  # everyone's spend on a day of usage counts as this many days of a subscriber's own
 
 
@@ -54,6 +55,7 @@ class Forecaster:
     spend_a_day: float  # everyone's mean on a day of usage; 0 without prices
     usage_trees: Forest | None = None  # give the log-odds of usage in 90 days
     spend_trees: Forest | None = None  # give the logarithm of 90 days' spend, in units of `spend_a_day`
+    offset: float = 0.0  # added to the log-odds of silence
 
     def forecast(self, seen: Features) -> Forecast:
         lives = lives_of(seen)
@@ -61,9 +63,11 @@ class Forecaster:
         inputs, risk, value = inputs_of(seen, first), first.silent, first.spend
         known = seen["days_used"] > 0  # the trees have seen nobody without usage
         if self.usage_trees:
-            risk = risk + known * _USAGE_TREES * (expit(-self.usage_trees.total(inputs)) - risk)
+            mixed = _mixed(risk, expit(-self.usage_trees.total(inputs)), _USAGE_TREES)
+            risk = np.where(known, expit(logit(mixed) + self.offset), risk)
+            value = value * (_ALL - risk) / (_ALL - first.silent)  # the same spend if used, at the better chance of use
         if self.spend_trees:
-            value = value + known * _SPEND_TREES * (self.spend_a_day * np.exp(self.spend_trees.total(inputs)) - value)
+            value = _mixed(value, self.spend_a_day * np.exp(self.spend_trees.total(inputs)), known * _SPEND_TREES)
         a_year = self.pareto.days_staying(lives, YEAR_DAYS) / self.pareto.days_staying(lives, HORIZON_DAYS)
         return Forecast(risk.round(6), value, value * a_year)
 
@@ -86,12 +90,12 @@ class Forecaster:
 
     def to_dict(self) -> dict[str, Any]:
         trees = {name: to_lists(part) for name, part in vars(self).items() if isinstance(part, Forest)}
-        return {"pareto": list(self.pareto), "spend_a_day": self.spend_a_day, "trees": trees}
+        return {"pareto": list(self.pareto), "spend_a_day": self.spend_a_day, "offset": self.offset, "trees": trees}
 
     @staticmethod
     def from_dict(data: dict[str, Any]) -> "Forecaster":
         trees = {name: from_lists(Forest, part) for name, part in data["trees"].items()}
-        return Forecaster(Pareto(*map(float, data["pareto"])), data["spend_a_day"], **trees)
+        return Forecaster(Pareto(*map(float, data["pareto"])), data["spend_a_day"], offset=data["offset"], **trees)
 
 
 def lives_of(seen: Features) -> np.ndarray:
@@ -104,3 +108,7 @@ def lives_of(seen: Features) -> np.ndarray:
 
 def inputs_of(seen: Features, first: Estimate) -> np.ndarray:
     return np.concatenate([seen.select(tuple(INPUTS)), first], dtype=np.float32)
+
+
+def _mixed(first: np.ndarray, trees: np.ndarray, share: np.ndarray | float) -> np.ndarray:
+    return first + share * (trees - first)

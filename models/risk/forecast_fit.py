@@ -6,8 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ebbwatch.models.risk.features import Features, Snapshot, recall, switch_days
-from ebbwatch.models.risk.flags import Thresholds, stake_of, thresholds_for
-from ebbwatch.models.risk.forecast import ESTIMATE_DIRECTIONS, HORIZON_DAYS, INPUTS, Forecaster, inputs_of, lives_of
+from ebbwatch.models.risk.flags import Thresholds, current_in, stake_of, thresholds_for
+from ebbwatch.models.risk.forecast import (
+    ESTIMATE_DIRECTIONS,
+    HORIZON_DAYS,
+    INPUTS,
+    YEAR_DAYS,
+    Forecaster,
+    inputs_of,
+    lives_of,
+)
 from ebbwatch.models.risk.learners import fit_forest
 from ebbwatch.models.risk.pareto import fit_pareto
 from ebbwatch.models.risk.tally import tally
@@ -20,6 +28,7 @@ SHORTEST_FOLLOW_UP = 30
 FEWEST_OF_EACH_OUTCOME = 50
 _PARETO_SUBSCRIBERS = 10_000
 _TREES = 64, 0.15
+_STEADYING = 0.4
 _FADE_DAYS = 365  # an older look weighs less, by a factor of e for each of these
 # One wrong amount must not move everyone's forecast, so what is learned from is capped.
 _OUTLANDISH = 10  # times the 95th percentile of subscribers' spend a day
@@ -76,6 +85,8 @@ def fit_forecast(data: ForecastData, day: int) -> Fitted:
     forecaster = _simple(everyone)
     if followed := [data.follow(seen, day) for seen in data.looks if seen.day <= day - SHORTEST_FOLLOW_UP]:
         forecaster = _with_trees(forecaster, followed, day)
+        if day - data.looks[0].day < YEAR_DAYS:
+            forecaster = _steadied(forecaster, everyone.only(current_in(everyone)))
     return Fitted(forecaster, thresholds_for(everyone, forecaster.forecast(everyone).risk_90d), everyone)
 
 
@@ -106,3 +117,10 @@ def _with_trees(simple: Forecaster, followed: list[Followed], through: int) -> F
         return fitted
     label = np.minimum(spend / simple.spend_a_day, _MOST_SPEND)
     return replace(fitted, spend_trees=fit_forest("tweedie", *setup, label=label, weight=weight, init_score=less_spend))
+
+
+def _steadied(forecaster: Forecaster, current: Snapshot) -> Forecaster:
+    """Trees that have seen under a year take its season for the rule. So move the mean risk towards Pareto/NBD's."""
+    risk, first = forecaster.forecast(current).risk_90d, forecaster.estimate(current, lives_of(current)).silent
+    offset = _STEADYING * (first - risk).sum() / max((risk * (1 - risk)).sum(), 1)
+    return replace(forecaster, offset=round(float(offset), 4))

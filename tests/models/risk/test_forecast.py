@@ -159,7 +159,7 @@ def test_a_model_of_the_second_format_gives_its_scores():
     model = RiskModel.from_dict(json.loads((FIXTURES / "risk-model-2.json").read_text()))
     (scores,) = model.score(shard_of(habit("a", "2022-06-01", "2023-02-20", 3)).history(), RULES, CUT)
     assert [scores[name] for name in ("risk", "risk_90d", "value_90d", "value_365d")] == pytest.approx(
-        [0.39701, 0.67384, 6.29, 18.262], rel=1e-3
+        [0.5057, 0.74549, 22.409, 65.009], rel=1e-3
     )
 
 
