@@ -17,6 +17,7 @@ from ebbwatch.models.triggers.options import DEFAULT_WINDOW_DAYS, MOST_DAYS
 from ebbwatch.models.triggers.results import CampaignResults
 from ebbwatch.streams.cli.live import wait_for_workers
 from ebbwatch.streams.commands.export import export_results, summary_lines
+from ebbwatch.streams.results.profiles import RANKS, Ranking
 from ebbwatch.streams.serving.lookups.finder import Finder, opened_finder
 from ebbwatch.streams.serving.status import status_of
 from ebbwatch.streams.settings import Settings
@@ -57,10 +58,11 @@ class LiveNamespace:
         """What `ebbwatch profile --json` gives: a profile for each service that knows the id."""
         return self._call(lambda: self._finder.profiles(str(subscriber_id), _services(service)))
 
-    def riskiest(self, limit: int = 20, service: OneService = None) -> pd.DataFrame:
-        if limit < 1:
-            raise InputError("limit must be 1 or more")
-        return pd.DataFrame(self._call(lambda: self._finder.riskiest(limit, _services(service))))
+    def riskiest(self, limit: int = 20, service: OneService = None, by: Ranking = "risk") -> pd.DataFrame:
+        """By `value_at_risk` it lists the flagged: whom to call first."""
+        if limit < 1 or by not in RANKS:
+            raise InputError(f"limit must be 1 or more, and by {' or '.join(RANKS)}")
+        return pd.DataFrame(self._call(lambda: self._finder.riskiest(limit, _services(service), by)))
 
     def status(self) -> dict[str, Any]:
         """What `ebbwatch status --json` gives."""

@@ -3,10 +3,11 @@
 from dataclasses import asdict
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ebbwatch.models.segments.matrices import matrices_of
-from ebbwatch.models.segments.model import SegmentModel
+from ebbwatch.models.segments.model import PERIODICITY, SegmentModel
 
 LEFT_OUT = {
     "no_purchases": "with no purchases",
@@ -16,8 +17,12 @@ LEFT_OUT = {
 _STATISTICS = ("min", "median", "mean", "max", "std")
 
 
-def describe(model: SegmentModel, profiles: pl.DataFrame) -> dict[str, Any]:
-    """Plain data. `center` and the sums of squares are in scaled units; all else is in days and money."""
+def describe(model: SegmentModel, profiles: pl.DataFrame, lrfmp: np.ndarray) -> dict[str, Any]:
+    """Plain data. `center` and the sums of squares are in scaled units; all else is in days and money.
+
+    `lrfmp` has each profile's values as segments read them.
+    """
+    profiles = profiles.with_columns(periodicity=lrfmp[:, PERIODICITY])
     members = profiles.select("segment", "status", *model.features).drop_nulls("segment")
     leaving = pl.col("status").is_in(["at_risk", "churned"]).mean().alias("leaving")
     totals = members.group_by("segment").agg(pl.len(), leaving, pl.col(model.features).mean().round(6))
@@ -62,7 +67,7 @@ def left_out_in_words(left_out: dict[str, int]) -> str:
 
 
 def _one_time(profiles: pl.DataFrame) -> dict[str, float]:
-    spend = (pl.col("monetary") * pl.col("frequency")).sum().round(2)
+    spend = pl.col("spend").sum().round(2)
     return profiles.lazy().filter(length=0).select(size=pl.len(), spend=spend).collect().row(0, named=True)
 
 

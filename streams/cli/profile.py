@@ -90,7 +90,7 @@ def _paragraph(found: dict[str, Any]) -> Iterator[str]:
         "alerts": [f"{alert['month']} {alert['type']}" for alert in found["alerts"]],
         "purchases": [", ".join(values)],
         "segment": [found["segment_name"], found["action"]],
-        "risk": [*risk, *found["reasons"]],
+        "risk": [*risk, *_forecast(found), *found["reasons"]],
         "suggestions": [", ".join(found["suggested_genres"])],
         "triggers": [*map(_trigger_line, found.get("triggers", ()))],
         "held out": [{True: "yes: they are never contacted", False: "no", None: "unknown"}[found.get("hold_out")]],
@@ -107,6 +107,14 @@ def _trigger_line(trigger: dict[str, Any]) -> str:
         "open" if trigger["open"] else f"cancelled: {trigger['cancelled'] or 'cause not recorded'}",
     ]
     return f"{trigger['sent_at'][:10]} {trigger['rule'] or 'rule not recorded'} ({', '.join(filter(None, notes))})"
+
+
+def _forecast(found: dict[str, Any]) -> Iterator[str]:
+    if found.get("risk_90d") is not None:
+        yield f"{found['risk_90d']:.1%} to have no usage in the next 90 days{'; flagged' * found['high_risk']}"
+    if found.get("value_365d"):
+        yield f"expected spend {found['value_90d']:,.2f} in 90 days, and {found['value_365d']:,.2f} in 365"
+        yield f"value at risk {found['value_at_risk']:,.2f}"
 
 
 def _runs(months: list[str], usage: str) -> Iterator[str]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ebbwatch.models.engine.engine import Engine
@@ -67,7 +68,8 @@ class Findings:
     def segments(self) -> dict[str, Any]:
         """This service's entry in `segments.json`."""
         if self.engine.segment_model:
-            return describe(self.engine.segment_model, self.profiles)
+            lrfmp = np.concatenate([each.shard.lrfmp_to_segment(each.shard.listed()) for each in self.engines])
+            return describe(self.engine.segment_model, self.profiles, lrfmp)
         scale: dict[str, list[float]] = {"low": [], "high": []}
         return {"k": 0, "features": [], "scale": scale, "segments": [], "reason": self.why_no_segments}
 

@@ -1,6 +1,6 @@
 """Profiles in the one form that Redis, the API and `ebbwatch profile` share."""
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -14,6 +14,13 @@ from ebbwatch.models.segments.moves import group_labels
 from ebbwatch.models.state.churn import NO_DAY, Status
 
 Profile = dict[str, Any]
+
+Ranking = Literal["risk", "value_at_risk"]
+RANKS: dict[Ranking, pl.Expr] = {
+    "risk": pl.col("risk"),
+    "value_at_risk": pl.when("high_risk").then(pl.col("value_at_risk").fill_null(0)),
+}
+"""What each list of the riskiest is sorted by; null for those who are not on it."""
 
 FORMAT = 1
 _LATER = ("attribute_names", "hold_out", "months_used", "alerts", "explanation")  # fields that are added afterwards
@@ -60,18 +67,20 @@ def profiles_with_id(engine: Engine, subscriber: str) -> list[Profile]:
     return _profiles(engine, rows[engine.shard.standing(rows)["status"] != Status.ABSENT])
 
 
-def riskiest_profiles(engine: Engine, count: int) -> list[Profile]:
-    risk = engine.scores.risk(np.arange(len(engine.shard)))
-    rows = np.flatnonzero(~np.isnan(risk))
+def riskiest_profiles(engine: Engine, count: int, by: Ranking = "risk") -> list[Profile]:
+    everyone = np.arange(len(engine.shard))
+    scores = {by: engine.scores.of(by, everyone), "high_risk": engine.scores.is_high(everyone)}
+    rank = pl.DataFrame(scores, nan_to_null=True).select(RANKS[by]).to_series().to_numpy()
+    rows = np.flatnonzero(~np.isnan(rank))
     if len(rows) > count:
-        rows = rows[risk[rows] >= np.partition(risk[rows], -count)[-count]]
-    ranked = pl.DataFrame({"risk": risk[rows], "id": engine.shard.ids(rows), "row": rows})
-    return _profiles(engine, ranked.top_k(count, by=["risk", "id"])["row"].to_numpy())
+        rows = rows[rank[rows] >= np.partition(rank[rows], -count)[-count]]
+    ranked = pl.DataFrame({"rank": rank[rows], "id": engine.shard.ids(rows), "row": rows})
+    return _profiles(engine, ranked.top_k(count, by=["rank", "id"])["row"].to_numpy())
 
 
-def by_falling_risk(profiles: list[Profile]) -> list[Profile]:
+def by_falling_risk(profiles: list[Profile], by: Ranking = "risk") -> list[Profile]:
     """Ties fall by id, as in Redis."""
-    return sorted(profiles, key=lambda profile: (profile["risk"], profile["subscriber_id"]), reverse=True)
+    return sorted(profiles, key=lambda profile: (profile.get(by) or 0, profile["subscriber_id"]), reverse=True)
 
 
 def _profiles(engine: Engine, rows: np.ndarray) -> list[Profile]:

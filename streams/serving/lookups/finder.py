@@ -12,7 +12,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.triggers.arms import is_held_out
 from ebbwatch.streams.inputs.id_lists import typed_ids
-from ebbwatch.streams.results.profiles import Profile, by_falling_risk, profiles_with_id, riskiest_profiles
+from ebbwatch.streams.results.profiles import Profile, Ranking, by_falling_risk, profiles_with_id, riskiest_profiles
 from ebbwatch.streams.serving.lookups.explanation import explained
 from ebbwatch.streams.serving.lookups.owners import incarnation, owner_url
 from ebbwatch.streams.serving.lookups.store import RedisDown, Store, opened_store
@@ -46,12 +46,13 @@ class ProfileQuery(NamedTuple):
 
 class RiskiestQuery(NamedTuple):
     limit: int
+    by: Ranking
 
     def ask_table(self, table: "ProfileTable", shard: int) -> list[Profile]:
         return self.ask_engine(table.shards[shard].engine)
 
     def ask_engine(self, engine: Engine) -> list[Profile]:
-        return riskiest_profiles(engine, self.limit)
+        return riskiest_profiles(engine, self.limit, self.by)
 
 
 Query = ProfileQuery | RiskiestQuery
@@ -71,9 +72,9 @@ class Finder:
             {"triggers": [], **explained(profile), "hold_out": held_out} for profiles in found for profile in profiles
         ]
 
-    async def riskiest(self, count: int, services: Iterable[Service]) -> list[Profile]:
-        found = await asyncio.gather(*(self._riskiest(service, count) for service in services))
-        return by_falling_risk([profile for profiles in found for profile in profiles])[:count]
+    async def riskiest(self, count: int, services: Iterable[Service], by: Ranking = "risk") -> list[Profile]:
+        found = await asyncio.gather(*(self._riskiest(service, RiskiestQuery(count, by)) for service in services))
+        return by_falling_risk([profile for profiles in found for profile in profiles], by)[:count]
 
     async def from_memory(self, service: Service, shard: int, query: Query) -> list[Profile] | None:
         """Like the other sources, it gives None where it cannot tell."""
@@ -99,15 +100,15 @@ class Finder:
                     return await self.store.profiles(service, [subscriber])
         return await self._from_changelog(service, shard, query)
 
-    async def _riskiest(self, service: Service, count: int) -> list[Profile]:
+    async def _riskiest(self, service: Service, query: RiskiestQuery) -> list[Profile]:
         if not self._namespace.control.get(folders.risk_model(service)):
             return []
-        shards, query = range(self._namespace.shards), RiskiestQuery(count)
+        shards = range(self._namespace.shards)
         answers = await asyncio.gather(*(self._from_workers(service, shard, query) for shard in shards))
         if self.store and None in answers:
             with suppress(RedisDown):
                 if await self.store.is_current(service, shards, incarnation(self._namespace)):
-                    return await self.store.riskiest(service, count)
+                    return await self.store.riskiest(service, *query)
         found = []
         for shard, answer in enumerate(answers):
             found += await self._from_changelog(service, shard, query) if answer is None else answer

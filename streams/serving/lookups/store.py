@@ -13,7 +13,7 @@ import polars as pl
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.results.profiles import Profile
+from ebbwatch.streams.results.profiles import RANKS, Profile, Ranking
 from ebbwatch.streams.settings import Settings
 
 CALL_ROWS = 1000
@@ -52,13 +52,13 @@ class Parcel(NamedTuple):
         columns = {
             "ids": ids.to_list(),
             "hashes": pl.Series(Text.from_series(ids).hashes()).cast(pl.String).to_list(),
-            "risks": frame["risk"].cast(pl.String).to_list(),
+            "ranks": [rank.to_list() for rank in frame.select(RANKS.values()).cast(pl.String)],
         }
         return Parcel(columns | {"erased": []}, lines.getvalue())
 
     @staticmethod
     def of_erasures(hashes: Iterable[int]) -> "Parcel":
-        return Parcel({"ids": [], "erased": list(map(str, hashes))}, b"")
+        return Parcel({"ids": [], "ranks": [], "erased": list(map(str, hashes))}, b"")
 
 
 class Store:
@@ -86,7 +86,7 @@ class Store:
 
     async def write(self, service: Service, head: Head, parcel: Parcel, leaves_current: bool) -> Verdict:
         prefix = self._prefix(service)
-        keys = [prefix + key for key in ("versions", "risk", f"ids:{head.shard}", f"current:{head.shard}")]
+        keys = [prefix + key for key in ("versions", f"ids:{head.shard}", f"current:{head.shard}", *RANKS)]
         fields = head._asdict() | {"prefix": prefix, "current_seconds": CURRENT_SECONDS * leaves_current}
         with self._reaching():
             return (await self._write(keys, [orjson.dumps(fields | parcel.columns), parcel.lines])).decode()
@@ -106,11 +106,11 @@ class Store:
         with self._reaching():
             return [orjson.loads(found) for found in (await self._redis.mget(keys) if keys else []) if found]
 
-    async def riskiest(self, service: Service, count: int) -> list[Profile]:
+    async def riskiest(self, service: Service, count: int, by: Ranking = "risk") -> list[Profile]:
         with self._reaching():
-            ids: Any = await self._redis.zrevrange(f"{self._prefix(service)}risk", 0, count - 1)
+            ids: Any = await self._redis.zrevrange(f"{self._prefix(service)}{by}", 0, count - 1)
         found = await self.profiles(service, [subscriber.decode() for subscriber in ids])
-        return [profile for profile in found if profile["risk"] is not None]
+        return [profile for profile in found if (profile["risk"] is not None if by == "risk" else profile["high_risk"])]
 
     async def close(self) -> None:
         await self._redis.aclose()

@@ -3,7 +3,8 @@
 -- `made` tells namespaces of one name apart, and `version` is the shard's commit number. Each write
 -- leaves a stamp and names the one before it, so its writer learns of anything that Redis has lost.
 
-local versions, ranking, ids, current = unpack(KEYS)
+local versions, ids, current = unpack(KEYS)
+local rankings = {unpack(KEYS, 4)}
 local head = cjson.decode(ARGV[1])
 local made, clearing, version, stamp = unpack(redis.call(
   'HMGET', versions, 'made', 'clearing', 'version:' .. head.shard, 'stamp:' .. head.shard))
@@ -36,7 +37,7 @@ for _, hash in ipairs(head.erased) do
   local id = redis.call('HGET', ids, hash)
   if id then
     redis.call('DEL', profile .. id)
-    redis.call('ZREM', ranking, id)
+    for _, ranking in ipairs(rankings) do redis.call('ZREM', ranking, id) end
     redis.call('HDEL', ids, hash)
   end
 end
@@ -45,25 +46,31 @@ redis.call('HSET', versions,
   'made', head.made, 'version:' .. head.shard, head.version, 'stamp:' .. head.shard, head.stamp)
 
 local lines, start = ARGV[2], 1
-local profiles, hashed, scored, unscored = {}, {}, {}, {}
+local profiles, hashed = {}, {}
 for i, id in ipairs(head.ids) do
   local stop = string.find(lines, '\n', start, true)
   profiles[2 * i - 1], profiles[2 * i] = profile .. id, string.sub(lines, start, stop - 1)
   hashed[2 * i - 1], hashed[2 * i] = head.hashes[i], id
-  if head.risks[i] == cjson.null then
-    unscored[#unscored + 1] = id
-  else
-    scored[#scored + 1] = head.risks[i]
-    scored[#scored + 1] = id
-  end
   start = stop + 1
 end
 if #profiles > 0 then
   redis.call('MSET', unpack(profiles))
   redis.call('HSET', ids, unpack(hashed))
 end
-if #scored > 0 then redis.call('ZADD', ranking, unpack(scored)) end
-if #unscored > 0 then redis.call('ZREM', ranking, unpack(unscored)) end
+
+for place, ranks in ipairs(head.ranks) do
+  local listed, unlisted = {}, {}
+  for i, id in ipairs(head.ids) do
+    if ranks[i] == cjson.null then
+      unlisted[#unlisted + 1] = id
+    else
+      listed[#listed + 1] = ranks[i]
+      listed[#listed + 1] = id
+    end
+  end
+  if #listed > 0 then redis.call('ZADD', rankings[place], unpack(listed)) end
+  if #unlisted > 0 then redis.call('ZREM', rankings[place], unpack(unlisted)) end
+end
 
 if head.current_seconds > 0 then
   redis.call('SET', current, head.made, 'EX', head.current_seconds)

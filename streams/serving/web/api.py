@@ -4,13 +4,14 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import asdict
-from typing import Any
+from typing import Any, cast
 
 from aiohttp.web import Request
 
 from ebbwatch.models.calendar import date_of, day_at
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.options import DEFAULT_WINDOW_DAYS, MOST_DAYS
+from ebbwatch.streams.results.profiles import RANKS, Ranking
 from ebbwatch.streams.serving.lookups.finder import Finder, ProfileQuery, Query, RiskiestQuery
 from ebbwatch.streams.serving.lookups.owners import incarnation
 from ebbwatch.streams.serving.status import status_of
@@ -92,7 +93,8 @@ class Api:
         raise Refusal(404, "there is no subscriber with this id")
 
     async def riskiest(self, request: Request) -> dict[str, Any]:
-        return {"profiles": await self._finder.riskiest(_limit(request, MOST_RISKIEST), _services(request))}
+        limit, by = _riskiest_query(request)
+        return {"profiles": await self._finder.riskiest(limit, _services(request), by)}
 
     async def alerts(self, request: Request) -> dict[str, Any]:
         self._require_broker()
@@ -104,7 +106,7 @@ class Api:
         if "id" in request.query:
             query: Query = ProfileQuery(_subscriber(request))
         else:
-            query = RiskiestQuery(_limit(request, MOST_RISKIEST))
+            query = _riskiest_query(request)
         is_ours = request.query.get("made") == incarnation(self._namespace)
         if not is_ours or (found := await self._finder.from_memory(service, shard, query)) is None:
             raise Refusal(421, "this worker does not hold that shard")
@@ -127,6 +129,12 @@ def _services(request: Request) -> list[Service]:
         return [Service(request.query["service"])] if "service" in request.query else list(Service)
     except ValueError:
         raise Refusal(400, f"service: give {' or '.join(Service)}") from None
+
+
+def _riskiest_query(request: Request) -> RiskiestQuery:
+    if (by := request.query.get("by", "risk")) not in RANKS:
+        raise Refusal(400, f"by: give {' or '.join(RANKS)}")
+    return RiskiestQuery(_limit(request, MOST_RISKIEST), cast(Ranking, by))
 
 
 def _limit(request: Request, most: int) -> int:

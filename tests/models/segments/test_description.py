@@ -15,7 +15,7 @@ def segmented(options, service=Service.PREPAID):
     engine.close(END)
     lrfmp = engine.shard.lrfmp_to_segment()
     engine.use_segments(learn(lrfmp, None, options, service))
-    return engine.profiles(), describe(engine.segment_model, engine.profiles())
+    return engine.profiles(), describe(engine.segment_model, engine.profiles(), lrfmp)
 
 
 def test_two_purchases_a_year_apart_do_not_make_a_regular():

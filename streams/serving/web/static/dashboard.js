@@ -29,7 +29,7 @@ const part = (id, path, seconds, draw) =>
 
 const polls = [
   part("alerts", `alerts?limit=${ROWS}`, 2, overview.drawAlerts),
-  part("riskiest", `riskiest?limit=${ROWS}`, 20, overview.drawRiskiest),
+  part("riskiest", `riskiest?by=value_at_risk&limit=${ROWS}`, 20, overview.drawRiskiest),
   part("campaigns", "triggers/results", 30, overview.drawCampaigns),
   part("segments", "segments", 5, overview.drawSegments),
   part("genres", "genres", 15, overview.drawGenres),

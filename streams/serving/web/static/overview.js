@@ -72,8 +72,10 @@ export function drawAlerts({ alerts }) {
 
 export function drawRiskiest({ profiles }) {
   showRows("riskiest", table(profiles, [
-    ["Subscriber", "", link], ["Strongest sign", "", ({ reasons }) => reasons[0] ?? ""], ["Risk", ".n", ({ risk }) => percent(risk)],
-  ], "Nobody has a risk until there is a risk model."));
+    ["Subscriber", "", link], ["Strongest sign", "", ({ reasons }) => reasons[0] ?? ""],
+    ["No use in 90 days", ".n", ({ risk_90d }) => (risk_90d === null ? "" : percent(risk_90d))],
+    ["Value at risk", ".n", ({ value_at_risk }) => (value_at_risk ? money(value_at_risk) : "")],
+  ], "Nobody is flagged. That takes a risk model."));
 }
 
 function segmentCard({ name, size, typical, action, colour }, total, purchase) {

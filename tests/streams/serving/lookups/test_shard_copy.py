@@ -206,7 +206,15 @@ def test_the_ranking_is_the_shards_and_drops_whoever_has_no_risk(bench):
     bench.settle(copy := ShardCopy(bench.store, engine, 0, "1.0"), 1)
 
     top = bench.run(bench.store.riskiest(Service.PREPAID, 10))
-    assert top == by_falling_risk(riskiest_profiles(engine, 10))
+    assert [each | {"reasons": []} for each in top] == [
+        each | {"reasons": []} for each in by_falling_risk(riskiest_profiles(engine, 10))
+    ]  # Redis has reasons only for the flagged
+    to_call = bench.run(bench.store.riskiest(Service.PREPAID, 1_000, "value_at_risk"))
+    assert to_call == by_falling_risk(riskiest_profiles(engine, 1_000, "value_at_risk"), "value_at_risk")
+    assert len(to_call) == engine.profiles()["high_risk"].sum() > 10
+    assert [each["value_at_risk"] for each in to_call] == sorted(
+        (each["value_at_risk"] for each in to_call), reverse=True
+    )
     engine.use_risk(None)
     bench.settle(copy, 2)
     assert bench.run(bench.store.riskiest(Service.PREPAID, 10)) == []

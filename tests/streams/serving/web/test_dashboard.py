@@ -48,6 +48,9 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     top = sorted(risks.rows(), reverse=True)[:30]
     for site in sites:
         assert ranks(site.json("/api/riskiest?limit=30")["profiles"]) == top
+    to_call = site.json("/api/riskiest?by=value_at_risk")["profiles"]
+    flagged = results.profiles.filter(pl.col("high_risk").cast(str) == "true")["value_at_risk"].cast(float)
+    assert [each["value_at_risk"] for each in to_call] == flagged.sort(descending=True).head(20).to_list()
     assert riskiest_with_no_worker_in_reach(live) == top
     eventually(lambda: riskiest_with_no_worker_in_reach(live, redis=redis_server.url) == top)
     segments = json.loads((results.folder / "segments.json").read_text())["vod"]["segments"]
@@ -67,8 +70,8 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     page.click("#unlock button")
     expect(page.locator("#alerts a")).to_have_count(10)
     page.locator("#riskiest a").first.click()
-    expect(page.locator("#who")).to_contain_text(top[0][1])
-    expect(page.locator(".profile")).to_contain_text("The threshold is alpha (2)")
+    expect(page.locator("#who")).to_contain_text(to_call[0]["subscriber_id"])
+    expect(page.locator(".profile")).to_contain_text(to_call[0]["reasons"][0])
     for subscriber, answer in [(MARKUP, "Months used"), (f"no {MARKUP}", "there is no subscriber")]:
         page.fill("#subscriber", subscriber)
         page.press("#subscriber", "Enter")
