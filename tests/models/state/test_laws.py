@@ -93,6 +93,7 @@ def check_against_the_reference(service, data, rules, as_of, events, accounts=()
     profiles, alerts = reference.full_answers(service, events, as_of, **rules, accounts=accounts)
     assert alerts_that_hold(system.alerts) == alerts
     shard = system.engine.shard
+    assert shard.listed_count == len(profiles)
     found = {row.pop("subscriber_id"): row for row in shard.profiles().drop("service").to_dicts()}
     for subscriber, named in zip(found, shard.attributes(shard.listed()).to_dicts(), strict=False):
         found[subscriber] |= {name: value for name, value in named.items() if value}
