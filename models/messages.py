@@ -8,60 +8,13 @@ from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 import polars as pl
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
-from ebbwatch.models.events.causes import MAX_ATTRIBUTES, MAX_GENRES, MAX_ID_BYTES, MAX_MONEY, MAX_QUANTITY
+from ebbwatch.models.events.fields import Account, Count, Id, Message, Rental, UsageEvent
 
-Id = Annotated[str, Field(min_length=1, max_length=MAX_ID_BYTES)]
-Money = Annotated[float, Field(ge=-MAX_MONEY, le=MAX_MONEY)]
 Month = Annotated[str, Field(pattern=r"^\d{4}-\d\d$")]
-Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0)]
 Probability = Annotated[float, Field(ge=0, le=1)]
-
-
-class Message(BaseModel):
-    model_config = ConfigDict(defer_build=True, protected_namespaces=())
-
-
-class Input(Message):
-    subscriber_id: Id | int = Field(description="Text: 007 is not 7. An integer is read as its digits.")
-    time: str | float = Field(description="An ISO 8601 date or date-time, or Unix seconds or milliseconds.")
-
-
-class Event(Input):
-    event_id: str | int | None = Field(None, description="Equal subscriber, kind and id count once.")
-    revision: Count | str | None = Field(None, description="A number or a time. The highest of an event's counts.")
-    void: bool | None = Field(None, description="True withdraws the event with this id, up to this revision.")
-
-
-class Rental(Event):
-    """One rental on a set-top box. Unknown fields are ignored."""
-
-    price: Money | None = Field(None, description="A negative price is a refund.")
-    genres: Annotated[list[str], Field(max_length=MAX_GENRES)] | None = None
-    content_id: str | None = None
-    platform: str | None = None
-
-
-class UsageEvent(Event):
-    """One call, SMS, data session or recharge of a prepaid subscriber. Unknown fields are ignored."""
-
-    kind: str | None = Field(None, description="call, sms, data or recharge, in any case. Default: usage.")
-    quantity: Annotated[float, Field(ge=0, le=MAX_QUANTITY)] | None = Field(1, description="0 is no usage.")
-    amount: Money | None = Field(None, description="A recharge's value, negative for a refund; or a call's charge.")
-    direction: str | None = Field("out", description="out or in. What is received is no usage.")
-
-
-class Account(Input):
-    """Who holds an id from a time on, and what is known of them. Unknown fields are ignored."""
-
-    service: Literal["vod", "prepaid", "both"] | None = "both"
-    status: Literal["activated", "terminated", "excluded"] | None = None
-    previous_id: Id | int | None = Field(None, description="The id that this one replaces, in a change of SIM.")
-    attributes: Annotated[dict[str, str | float | bool | None], Field(max_length=MAX_ATTRIBUTES)] | None = Field(
-        None, description="For each name the latest value holds."
-    )
 
 
 class Output(Message):

@@ -54,22 +54,3 @@ IS_PURCHASE = _with_role(Role.PURCHASE)
 IS_USAGE = _with_role(Role.USAGE)
 IS_ACCOUNT = _with_role(Role.ACCOUNT)
 IS_ACTIVITY = IS_PURCHASE | IS_USAGE
-
-
-FIELDS = {
-    Service.VOD: ("subscriber_id", "time", "event_id", "price", "genres", "revision", "void"),
-    Service.PREPAID: (
-        "subscriber_id",
-        "time",
-        "event_id",
-        "amount",
-        "kind",
-        "quantity",
-        "direction",
-        "revision",
-        "void",
-    ),
-}
-"""The fields that the engine reads. Others, such as `content_id` and `platform`, pass unread."""
-
-ACCOUNT_FIELDS = ("subscriber_id", "time", "service", "status", "previous_id")

@@ -12,7 +12,8 @@ import numpy as np
 
 from ebbwatch.models.compiled import inlined, kernel, load_byte, load_word
 from ebbwatch.models.events.causes import MAX_NESTING, MAX_RECORD_BYTES, Cause
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.fields import FIELDS, FRACTION, LIST, NESTED, READ, TEXT, TRUTH, WHOLE
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text, copy_span, word_at
 from ebbwatch.streams.codecs.json_tokens import (
     COMMA,
@@ -24,22 +25,7 @@ from ebbwatch.streams.codecs.json_tokens import (
     skip_space,
 )
 
-_TEXT, _WHOLE, _FRACTION, _TRUTH, _LIST, _NESTED = 1, 2, 4, 8, 16, 32
-_SCALAR, _ANYTHING = _TEXT | _WHOLE | _FRACTION, 63
-_ACCEPTS = {
-    "subscriber_id": (_TEXT | _WHOLE, Cause.BAD_ID),
-    "previous_id": (_TEXT | _WHOLE, Cause.BAD_ID),
-    "time": (_SCALAR, Cause.BAD_TIME),
-    "event_id": (_SCALAR, Cause.BAD_EVENT_ID),
-    "price": (_SCALAR, Cause.BAD_MONEY),
-    "amount": (_SCALAR, Cause.BAD_MONEY),
-    "quantity": (_SCALAR, Cause.BAD_QUANTITY),
-    "kind": (_TEXT | _WHOLE, Cause.BAD_KIND),
-    "direction": (_TEXT, Cause.BAD_DIRECTION),
-    "genres": (_TEXT | _LIST, Cause.BAD_GENRES),
-}
-"""The JSON types that a field may have, and the cause if it has another. Other columns take any type."""
-
+_ANYTHING = 2 * NESTED - 1
 MAX_NAME_BYTES = 128
 _KEY = np.dtype(
     [
@@ -139,8 +125,8 @@ def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> t
     for (name, key), place in zip(keys, places, strict=True):
         for node in (tree[paths.index(tuple(key.split(".")))], tree[paths.index((key,))]):
             node["column"], node["verbatim"] = place, name in verbatim
-            if name in _ACCEPTS:
-                node["accepts"], node["cause"] = node["accepts"] & _ACCEPTS[name][0], _ACCEPTS[name][1]
+            if name in READ:
+                node["accepts"], node["cause"] = node["accepts"] & READ[name].types, READ[name].cause
     return tree, places
 
 
@@ -189,19 +175,19 @@ def _scan_record(
         first, byte, after = at, peek(data, at, end), to
         if byte == QUOTE:
             at, after = read_string(data, at, end, out, to)
-            found = _TEXT
+            found = TEXT
         elif byte == _OBJECT or byte == _ARRAY:
-            found = _LIST if byte == _ARRAY and depth == level else _NESTED
-            out[to], after = byte, to + (found == _NESTED)
+            found = LIST if byte == _ARRAY and depth == level else NESTED
+            out[to], after = byte, to + (found == NESTED)
             at = skip_space(data, at + 1, end)
         elif byte < 65:  # not a letter
             at, whole = number_end(data, at, end)
             after = copy_span(data, first, min(whole if whole else at, end), out, to)
-            found = _WHOLE if whole else _FRACTION
+            found = WHOLE if whole else FRACTION
         else:
             at = literal_end(data, at, end)
-            found = _ANYTHING if byte == 110 else _TRUTH  # null, which any field may be
-            after = copy_span(data, first, min(at, end), out, to) if found == _TRUTH else to
+            found = _ANYTHING if byte == 110 else TRUTH  # null, which any field may be
+            after = copy_span(data, first, min(at, end), out, to) if found == TRUTH else to
 
         column = tree[node].column
         if column >= 0:

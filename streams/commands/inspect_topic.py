@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.kinds import FIELDS
+from ebbwatch.models.events.fields import FIELDS
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.codecs.changes import ADDED_KEYS
 from ebbwatch.streams.codecs.json_records import REGISTRY_PREFIX

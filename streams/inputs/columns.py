@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Collection
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.kinds import ACCOUNT_FIELDS, FIELDS, Service
+from ebbwatch.models.events.fields import ACCOUNT_FIELDS, FIELDS
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.forms.table import Table, unnumbered
 from ebbwatch.streams.inputs.guesses import no_column_for
 from ebbwatch.streams.inputs.headers import RARER, TOTALS, plain, stem

@@ -9,7 +9,8 @@ import numpy as np
 
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.deferred import Coded
-from ebbwatch.models.events.kinds import ACCOUNT_FIELDS, FIELDS, Service
+from ebbwatch.models.events.fields import ACCOUNT_FIELDS, FIELDS
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.sql import Column, Dialect, Expression
 from ebbwatch.models.sql.values import EXACT_BELOW, as_numbers, as_spans, dtype_of

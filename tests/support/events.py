@@ -6,7 +6,8 @@ import numpy as np
 
 from ebbwatch.models.events.accounts import Attributes, check_accounts
 from ebbwatch.models.events.check import check
-from ebbwatch.models.events.kinds import ACCOUNT_FIELDS, Service
+from ebbwatch.models.events.fields import ACCOUNT_FIELDS
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.codecs.json_records import scan
 

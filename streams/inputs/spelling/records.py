@@ -9,8 +9,9 @@ from ebbwatch.models.events.accounts import Attributes, CheckedAccounts, check_a
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.check import KIND_WORDS, Checked, check
 from ebbwatch.models.events.deferred import Coded, coded
+from ebbwatch.models.events.fields import FIELDS
 from ebbwatch.models.events.ids import normalized_ids
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Cells, text_in

@@ -9,7 +9,8 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ebbwatch.models.calendar import SECONDS_A_DAY, date_of, day_of
-from ebbwatch.models.events.kinds import FIELDS, Service
+from ebbwatch.models.events.fields import FIELDS
+from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.simulation.feed import CHUNK_ROWS, Feed
 from ebbwatch.models.simulation.records import json_values, with_iso_times
 from ebbwatch.models.simulation.scenario import Scenario
