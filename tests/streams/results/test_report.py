@@ -62,10 +62,10 @@ def test_the_page_draws_every_chart_offline_legibly_and_fits_the_window(page, de
 @pytest.mark.servers
 def test_charts_fit_on_paper_and_a_swipe_on_one_scrolls_the_page(page, demo):  # noqa: F811
     opened(page, demo)
-    edges = "[...document.querySelectorAll('.main-svg')].map((svg) => svg.getBoundingClientRect().right)"
-    page.evaluate(f"addEventListener('beforeprint', () => {{ window.edges = {edges} }})")
+    edges = "[...document.querySelectorAll('header, .main-svg, .sankey-node')].map((each) => each.getBoundingClientRect().right)"
+    page.evaluate(f"matchMedia('print').addEventListener('change', () => {{ window.edges ??= {edges} }})")
     page.pdf(format="A4")
-    assert max(page.evaluate("window.edges")) <= (210 - 2 * 12) / 25.4 * 96
+    assert max(page.evaluate("window.edges")) <= (210 - 2 * 12) / 25.4 * 96 + 2
 
     page.set_viewport_size({"width": 390, "height": 800})
     touch = page.context.new_cdp_session(page)

@@ -158,6 +158,7 @@ const Ebbwatch = (() => {
   // Draws every `<div data-chart="kind">` that holds its data as a JSON script.
   function drawAll(root) {
     for (const element of root.querySelectorAll("[data-chart]")) {
+      Plotly.purge(element); // or a Sankey chart would glide to its new size, and be printed on the way
       charts[element.dataset.chart](element, JSON.parse(element.querySelector("script").textContent));
     }
   }
