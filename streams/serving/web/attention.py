@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any, Literal
 
 from ebbwatch.streams.serving.web.metrics import kind_of_hold
-from ebbwatch.streams.serving.web.recent import RECENT_MINUTES, RecentCounts
+from ebbwatch.streams.serving.web.recent import RecentCounts
 from ebbwatch.streams.settings.kafka import KafkaOptions
 
 MANY_REJECTS = 0.01
@@ -82,8 +82,8 @@ def _triggers(triggers: dict[str, Any]) -> Iterator[Problem]:
 
 
 def _rejects(name: str, recent: RecentCounts) -> Iterator[Problem]:
-    rejected = recent.rejected
-    if rejected.total() > MANY_REJECTS * (records := recent.accepted + rejected.total()):
+    accepted, rejected = recent.since_first_reject()
+    if rejected.total() > MANY_REJECTS * (records := accepted + rejected.total()):
         causes = ", ".join(f"{count:,} {cause}" for cause, count in rejected.most_common(MOST_NAMED))
-        text = f"{rejected.total():,} of {records:,} {name} records were rejected in the last {RECENT_MINUTES} minutes"
+        text = f"{rejected.total():,} of the last {records:,} {name} records were rejected"
         yield Problem("rejects", name, f"{text}: {causes}.", "dead-letters list")

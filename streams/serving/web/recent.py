@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Mapping
 from typing import NamedTuple
 
-RECENT_MINUTES = 5
+_KEPT_SECONDS = 300
 _RATE_EVENTS = 50
 _RATE_SECONDS = (5, 60)
 
@@ -21,17 +21,16 @@ class RecentCounts:
 
     def note(self, seconds: float, accepted: int, rejected: Mapping[str, int]) -> None:
         self._samples.append(_Totals(seconds, accepted, Counter(rejected)))
-        while seconds - self._samples[0].seconds > 60 * RECENT_MINUTES:
+        while seconds - self._samples[0].seconds > _KEPT_SECONDS:
             self._samples.popleft()
 
-    @property
-    def accepted(self) -> int:
-        return self._samples[-1].accepted - self._samples[0].accepted if self._samples else 0
-
-    @property
-    def rejected(self) -> Counter[str]:
-        """By cause."""
-        return self._samples[-1].rejected - self._samples[0].rejected if self._samples else Counter()
+    def since_first_reject(self) -> tuple[int, Counter[str]]:
+        """The records accepted, and those rejected by cause. A load before the rejects began does not dilute them."""
+        if not self._samples:
+            return 0, Counter()
+        oldest, last = self._samples[0], self._samples[-1]
+        before = next(each for each in reversed(self._samples) if each.rejected == oldest.rejected)
+        return last.accepted - before.accepted, last.rejected - before.rejected
 
     @property
     def rate(self) -> float:

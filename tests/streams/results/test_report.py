@@ -62,7 +62,8 @@ def test_the_page_draws_every_chart_offline_legibly_and_fits_the_window(page, de
 @pytest.mark.servers
 def test_charts_fit_on_paper_and_a_swipe_on_one_scrolls_the_page(page, demo):  # noqa: F811
     opened(page, demo)
-    edges = "[...document.querySelectorAll('header, .main-svg, .sankey-node')].map((each) => each.getBoundingClientRect().right)"
+    drawn = "document.querySelectorAll('header, .main-svg, .sankey-node')"
+    edges = f"[...{drawn}].map((each) => each.getBoundingClientRect().right)"
     page.evaluate(f"matchMedia('print').addEventListener('change', () => {{ window.edges ??= {edges} }})")
     page.pdf(format="A4")
     assert max(page.evaluate("window.edges")) <= (210 - 2 * 12) / 25.4 * 96 + 2

@@ -48,3 +48,9 @@ def test_each_problem_comes_once_with_its_command(given, expected):
 @pytest.mark.parametrize("rate", [0, 1 / 3, 5000])
 def test_a_sparse_feed_has_a_rate_as_a_busy_one_does(rate):
     assert counts(rate).rate == pytest.approx(rate, rel=0.05)
+
+
+def test_a_load_just_before_does_not_hide_rejects():
+    recent = counts(10_000)
+    recent.note(120, 1000 + 119 * 10_000, {"bad_time": 120})
+    assert commands(recent=recent) == ["ebbwatch dead-letters list"]
