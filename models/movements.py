@@ -15,6 +15,7 @@ from ebbwatch.models.events.kinds import IS_PURCHASE, Kind
 from ebbwatch.models.state.alerts import Announcer, before_ending
 from ebbwatch.models.state.churn import AlertType, Status, alerts_of, standing
 from ebbwatch.models.state.history import History
+from ebbwatch.models.state.monthly import monthly_histories
 from ebbwatch.models.state.shard import Shard
 
 SILENT_DAYS = (30, 60, 90)
@@ -34,8 +35,8 @@ class Movements:
         self._months = np.zeros(self._open + 1, _MONTH)
         self._cohorts = np.zeros((self._open + 1, self._open + 1), _COHORT_MONTH)  # by first month, and month
         for shard in shards:
-            for rows in shard.blocks(shard.listed()):
-                self._add(shard.history(rows))
+            for history in monthly_histories(shard):
+                self._add(history)
             former = shard.former_owners()
             self._add(former.take(np.flatnonzero(former.ending != Status.ABSENT)))
 

@@ -5,24 +5,27 @@ import numpy as np
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.columns import Finder
 from ebbwatch.streams.inputs.forms.table import Table
-from ebbwatch.streams.inputs.headers import counts_units, names_recharges, plain, stem, words_in
+from ebbwatch.streams.inputs.headers import counts_units, names_recharges, plain, set_of, stem, words_in
 from ebbwatch.streams.inputs.questions import words
 from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column
 from ebbwatch.streams.inputs.spelling.cells import shown
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 
 _MONEY = ("total", "gross", "amount", "amt", "revenue", "sales", "spend", "price", "value", "subtotal", "net", "cost")
-_HUNDREDTHS = {"cents", "cent", "pence", "minor", "kurus", "paise"}
-_QUALIFIERS = _HUNDREDTHS | set(
-    "line item lineitem order invoice grand sale purchase rental transaction txn payment unit per each final billed "  # noqa: SIM905
-    "charged paid selling extended face dollar in usd eur gbp".split()
+_PARTS_OF_ONE = dict.fromkeys(("cents", "cent", "pence", "minor", "kurus", "paise"), 100) | {"micros": 1_000_000}
+_QUALIFIERS = _PARTS_OF_ONE.keys() | set_of(
+    "line item lineitem order invoice grand sale purchase rental transaction txn payment unit per each final billed "
+    "charged paid selling ticket extended face dollar in usd eur gbp"
 )
-_OF_ONE_UNIT = {"unit", "each", "item", "lineitem"}
+_OF_ONE_UNIT = {"unit", "per", "each", "item", "lineitem"}
 _SIDE_COSTS = ("fee", "cost")
-_BILLED = set("billsec billseconds billedseconds billableseconds billedduration billableduration talktime".split())  # noqa: SIM905
+_BILLED = set_of(
+    "billsec billseconds billedseconds billableseconds billedduration billableduration talktime talkduration"
+)
 _DURATION = {"duration", "dur", "seconds", "secs", "minutes", "mins"}
 _BYTES = {"bytes", "octets", "kb", "mb", "gb", "volume"}
 _MEASURE_QUALIFIERS = {"call", "data", "session", "total", "used", "usage", "in", "s", "sec", "min", "ms"}
+_WAYS = set_of("up down uplink downlink upload download ul dl rx tx sent received out input output")
 
 
 def price_columns(finder: Finder) -> dict[str, str]:
@@ -60,7 +63,7 @@ def amount_columns(finder: Finder) -> dict[str, str]:
         header for header in finder.free if names_recharges(header) and _is_recharge_amount(finder.table, header)
     ]
     found = {"recharge_amount": top_ups[0]} if top_ups else {}
-    rarer = [] if finder.candidates("amount") else _money_headers(finder, "amount")
+    rarer = [] if finder.candidates("amount") else _money_headers(finder, "amount") or finder.among({"credit"})
     if len(rarer) == 1 and "total" not in words_in(rarer[0]):
         return _in_whole_units(finder, found | {"amount": rarer[0]})
     return _in_whole_units(finder, found | finder.optional("amount"))
@@ -78,6 +81,8 @@ def quantity_columns(finder: Finder) -> dict[str, str]:
     found = {"duration": durations[0]} if durations else {}
     if len(volumes) == 1 and (durations or stem(volumes[0]) != "volume"):
         found["bytes"] = volumes[0]
+    elif len(volumes) == 2:
+        found |= {"bytes": volumes[0], "more_bytes": volumes[1]}
     others = [h for h in finder.aliased("quantity") if h not in found.values() and not _measures(h, _DURATION)]
     return found if found and not others else finder.optional("quantity")
 
@@ -108,7 +113,7 @@ def _is_recharge_amount(table: Table, header: str) -> bool:
 
 def _measures(header: str, units: set[str]) -> bool:
     parts = set(words_in(header))
-    return bool(parts & units) and parts <= units | _MEASURE_QUALIFIERS
+    return bool(parts & units) and parts <= units | _MEASURE_QUALIFIERS | (_WAYS if units is _BYTES else set())
 
 
 def _holds_numbers(table: Table, header: str) -> bool:
@@ -125,9 +130,10 @@ def _is_product(table: Table, total: str, each: str, count: str) -> bool:
 
 def _in_whole_units(finder: Finder, found: dict[str, str]) -> dict[str, str]:
     for field, header in found.items():
-        if _HUNDREDTHS & set(words_in(header)) and field not in finder.given:
+        parts = [_PARTS_OF_ONE[word] for word in words_in(header) if word in _PARTS_OF_ONE]
+        if parts and field not in finder.given:
             field = field.removeprefix("recharge_")
-            divided = answer("set", f"{field}={sql_column(header)} / 100.0", "whole units")
+            divided = answer("set", f"{field}={sql_column(header)} / {parts[0]}.0", "whole units")
             as_it_is = answer("column", f"{field}={header}", "as it is")
-            raise Question(f"{finder.table.name}: {shown(header)} seems to count hundredths", divided, as_it_is)
+            raise Question(f"{finder.table.name}: {shown(header)} seems to count parts of a unit", divided, as_it_is)
     return found

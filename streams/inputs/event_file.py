@@ -111,6 +111,9 @@ class EventFile:
             return {}
         absent = np.full(len(cells["time"]), np.nan)
         duration, volume = (np.asarray(cells.get(field, absent)) for field in ("duration", "bytes"))
+        if "more_bytes" in cells:
+            more = np.asarray(cells["more_bytes"])
+            volume = np.where(np.isnan(volume), more, volume + np.nan_to_num(more, posinf=np.inf))
         codes, words = coded(text_in(cells, "kind")) if "kind" in cells else (np.zeros(1, int), Text.of([""]))
         meanings = self._context.names.kind_words
         kinds = np.array([meanings.get(word.strip().lower(), Kind.OTHER) for word in words.to_list()], int)[codes]

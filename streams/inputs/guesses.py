@@ -1,5 +1,7 @@
 """What to suggest when no header names a required field. The cells often show which column it is."""
 
+import re
+
 import polars as pl
 
 from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY
@@ -11,6 +13,9 @@ from ebbwatch.streams.inputs.forms.table import Table
 from ebbwatch.streams.inputs.questions.question import Answer, Question, answer
 from ebbwatch.streams.inputs.spelling.cells import listed
 from ebbwatch.streams.inputs.spelling.times import Times
+
+_CLOCK = re.compile(r"\d\d?:\d\d")
+_OF_A_PERSON = re.compile(r"(?i)subs|cust|client|user|member|account|buyer|payer|mail|phone|msisdn|imsi|party|caller")
 
 
 def no_column_for(field: str, table: Table, free: list[str], priced: bool) -> InputError:
@@ -33,11 +38,12 @@ def no_column_for(field: str, table: Table, free: list[str], priced: bool) -> In
 
 
 def _guessed(columns: dict[str, list[str]], priced: bool) -> dict[str, str]:
-    """The first dates are the time, the first other column is the subscriber, and lone numbers are the price."""
+    """The first dates are the time, the likeliest other column is the subscriber, and lone numbers the price."""
     filled = [header for header, cells in columns.items() if cells]
     times = [header for header in filled if _holds_dates(columns[header])]
     times = [header for header in times if not columns[header][0].isdigit()] or times[-1:]
-    others = [header for header in filled if header not in times]
+    others = [header for header in filled if header not in times and not _CLOCK.match(columns[header][0])]
+    others.sort(key=lambda header: not _OF_A_PERSON.search(header))
     numbers = [header for header in others[1:] if all(map(is_number, columns[header]))]
     found = {"subscriber_id": others[:1], "time": times[:1], "price": numbers if priced else []}
     return {field: headers[0] for field, headers in found.items() if len(headers) == 1}

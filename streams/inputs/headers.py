@@ -60,6 +60,10 @@ RARER = {
 _UNIT = re.compile(r"\s*[(\[][^()\[\]]{0,40}[)\]]\s*$|[\s_](?:eur|usd|gbp|try|tl|utc)$")
 
 
+def set_of(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
 def plain(header: str) -> str:
     """A header without its case, spacing and punctuation.
 
@@ -78,11 +82,13 @@ def words_in(header: str) -> list[str]:
 
 
 def counts_units(header: str) -> bool:
-    return bool({"quantity", "qty", "units", "copies"} & set(words_in(header)))
+    counted = r"(?:items?|tickets?|copies|pieces)"
+    pattern = rf".*\b(?:quantity|qty|units)\b.*|(?:(?:n|num|no of|number of) )?{counted}(?: count)?"
+    return header.lower() not in ("item", "ticket") and bool(re.fullmatch(pattern, " ".join(words_in(header))))
 
 
 def names_recharges(text: str) -> bool:
-    return bool(re.search(r"recharge|top.?up|refill|denomination", text.lower()))
+    return bool(re.search(r"recharge|top.?up|refill|voucher|denomination", text.lower()))
 
 
 def stem(header: str) -> str:

@@ -19,6 +19,7 @@ PARTS = {
     "units": "a factor of price",
     "duration": "quantity",
     "bytes": "quantity",
+    "more_bytes": "quantity",  # in the other direction
 }
 """Columns that are no field themselves but go into one, and how a summary says so."""
 

@@ -58,6 +58,8 @@ def _expressions(layout: Layout, options: InputOptions, on_topic: bool) -> dict[
         sql["time"] = f"{sql['time']} || ' ' || {sql['time_rest']}"
     if "units" in sql:
         sql["price"] = f"{sql['price']} * COALESCE({sql['units']}, 1)"
+    if "more_bytes" in sql:
+        sql["bytes"] = f"COALESCE({sql['bytes']}, 0) + COALESCE({sql['more_bytes']}, 0)"
     if top_ups := sql.pop("recharge_amount", None):
         sql["amount"] = f"COALESCE(NULLIF({top_ups}, 0), {sql['amount']})" if "amount" in sql else top_ups
     if layout.recharges:

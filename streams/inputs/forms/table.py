@@ -17,7 +17,18 @@ HeaderScore = Callable[[list[str]], int]
 """How many of a row's cells are headers that the caller knows."""
 
 MONEY_FIELDS = ("price", "amount", "recharge_amount")
-NUMBER_FIELDS = (*MONEY_FIELDS, "quantity", "units", "duration", "bytes", "calls", "sms", "data", "recharges")
+NUMBER_FIELDS = (
+    *MONEY_FIELDS,
+    "quantity",
+    "units",
+    "duration",
+    "bytes",
+    "more_bytes",
+    "calls",
+    "sms",
+    "data",
+    "recharges",
+)
 SAMPLE_ROWS = 100
 IMAGE = "(image)"
 """A table of change records has this column beside its headers: the `Image` that each row is."""

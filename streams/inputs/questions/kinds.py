@@ -37,12 +37,14 @@ class _UnknownWords(Watch):
 
     def __init__(self) -> None:
         self._found: dict[str, Layout] = {}  # the first file that holds each word
+        self._has_good_rows = False
 
     def begin(self, layout: Layout) -> list[str]:
         self._layout = layout
         return []
 
     def see(self, chunk: Chunk) -> None:
+        self._has_good_rows = self._has_good_rows or not chunk.causes.all()
         if len(self._found) < _MOST_WORDS and (unknown := chunk.causes == self.cause).any():
             codes, spellings = coded(text_in(chunk.cells, self.field))
             for word in spellings.take(np.unique(codes[unknown])[:_MOST_WORDS]).to_list():
@@ -59,7 +61,10 @@ class OwnKinds(_UnknownWords):
 
     def settle(self) -> None:
         if known := [word for word in self._found if words.kind_of(word) or words.received(word)]:
-            raise Question(self._problem(known), Answer("read them so", kind_options(known)))
+            options = kind_options(known)
+            if not self._has_good_rows and {*map(words.kind_of, known)} == {"recharge"}:  # the rest are ways to pay
+                options = [("kind", f"{word}=recharge") for word in self._found]
+            raise Question(self._problem(known), Answer("read them so", options))
 
 
 class OwnStatuses(_UnknownWords):
@@ -126,7 +131,8 @@ def _may_be_top_ups(layout: Layout) -> bool:
 
 
 def _is_named_so(layout: Layout) -> bool:
-    return "recharge_amount" not in layout.columns and names_recharges(layout.path.name if layout.path else "")
+    names = [*layout.table.headers, layout.path.name if layout.path else ""]
+    return "recharge_amount" not in layout.columns and any(map(names_recharges, names))
 
 
 def _has_credits(cells: Mapping[str, object], good: np.ndarray) -> bool:

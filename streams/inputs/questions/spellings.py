@@ -10,59 +10,73 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.headers import stem
 from ebbwatch.streams.inputs.layout import Layout
-from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column, sql_text
+from ebbwatch.streams.inputs.questions.question import Answer, Question, answer, sql_column, sql_text
 from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.spelling.cells import bytes_at, listed, shown
 from ebbwatch.streams.inputs.spelling.ids import Ids
 
-_PHONE = r"^\+?[\d ().-]{8,24}$"
+_PHONE = r"^(?:tel:)?\+?[\d ().-]{7,24}$"
 _PHONE_HEADER = re.compile(r"msisdn|phone|mobile|anumber|calling|caller")
-_MATCHED_DIGITS = 7
+_MATCHED_DIGITS = 6
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "EURO": "EUR", "EUROS": "EUR", "£": "GBP", "₺": "TRY", "TL": "TRY"}
 
 
 class SplitPeople(Watch):
-    """One phone number or address in several spellings. The ids are compared only if their shapes differ."""
+    """One phone number or address in several spellings.
+
+    Comparing all the ids takes another pass over the files, so it is done only where their shapes give cause.
+    """
 
     def __init__(self, ids_are_given: bool) -> None:
-        self._settled = ids_are_given
+        self._is_settled = ids_are_given
         self._layouts: list[Layout] = []
-        self._shapes: set[int] = set()
+        self._shapes: set[int] = set()  # of phone numbers: by length, and by a leading + or 0
+        self._headed_as_phones = self._has_plus = self._has_punctuation = self._may_differ_in_case = False
 
     def begin(self, layout: Layout) -> list[str]:
         header = layout.columns["subscriber_id"]
-        cells = [] if self._settled else layout.table.sampled(header)
-        is_phone = _PHONE_HEADER.search(stem(header)) or any(re.fullmatch(_PHONE, cell.lstrip("'")) for cell in cells)
+        cells = [] if self._is_settled else layout.table.sampled(header)
+        phones = [cell for cell in cells if re.fullmatch(_PHONE, cell.lstrip("'"))]
+        self._watching = bool(phones)
+        self._headed_as_phones |= bool(_PHONE_HEADER.search(stem(header)))
+        self._has_punctuation |= any(re.search(r"[^\d+']", cell) for cell in phones)
         in_two_cases = len({*map(str.lower, cells)}) < len({*cells}) and stem(header) != "subscriberid"
-        self._watching = bool(cells and is_phone)
-        if in_two_cases or any("@" in cell for cell in cells):
-            self._shapes |= {-1, -2}
+        self._may_differ_in_case |= in_two_cases or any("@" in cell for cell in cells)
         self._layouts.append(layout)
         return []
 
     def see(self, chunk: Chunk) -> None:
-        ids = chunk.events.subscribers
-        if self._watching and len(self._shapes) < 2:
-            sizes = ids.sizes()
-            shapes = (2 * sizes + (bytes_at(ids, ids.starts) <= ord("0")))[sizes > _MATCHED_DIGITS]
-            self._shapes |= {shapes.min(), shapes.max()} if len(shapes) else set()
+        if self._watching:
+            ids = chunk.events.subscribers
+            sizes, firsts = ids.sizes(), bytes_at(ids, ids.starts)
+            self._has_plus |= bool((firsts == ord("+")).any())
+            if self._headed_as_phones or self._has_plus or not self._shapes:
+                shapes = (2 * sizes + (firsts <= ord("0")))[sizes > _MATCHED_DIGITS]
+                self._shapes |= {shapes.min(), shapes.max()} if len(shapes) else set()
 
     def settle(self) -> None:
-        if len(self._shapes) < 2:
+        numbers_differ = (len(self._shapes) > 1 or self._has_punctuation) and (self._headed_as_phones or self._has_plus)
+        if not (numbers_differ or self._may_differ_in_case):
             return
-        ids, name = self._distinct_ids(), self._layouts[0].table.name
-        headers = [stem(layout.columns["subscriber_id"]) for layout in self._layouts]
-        as_text = answer("ids", "text", "they are different subscribers")
-        if pair := _one_number_twice(ids, any(map(_PHONE_HEADER.search, headers))):
-            merged = answer("ids", f"phone:{_region_of(ids, pair)}", "with the country of the numbers")
-            raise Question(
-                f"{name}: {shown(pair[0])} and {shown(pair[1])} seem to be one phone number", merged, as_text
-            )
+        ids = self._distinct_ids()
+        if numbers_differ and (pair := _one_number_twice(ids, self._headed_as_phones)):
+            raise self._question(pair, "seem to be one phone number", self._one_number(ids, pair))
         alike = ids.filter(ids.str.to_lowercase().is_duplicated())
-        if -1 in self._shapes and len(alike):
+        if self._may_differ_in_case and len(alike):
             first, second = alike.filter(alike.str.to_lowercase() == alike[0].lower())[:2]
-            merged = answer("ids", "lower", "they are one subscriber")
-            raise Question(f"{name}: {shown(first)} and {shown(second)} differ only in case", merged, as_text)
+            raise self._question((first, second), "differ only in case", answer("ids", "lower", "one subscriber"))
+
+    def _question(self, pair: tuple[str, str], doubt: str, merged: Answer) -> Question:
+        problem = f"{self._layouts[0].table.name}: {shown(pair[0])} and {shown(pair[1])} {doubt}"
+        return Question(problem, merged, answer("ids", "text", "different subscribers"))
+
+    def _one_number(self, ids: pl.Series, pair: tuple[str, str]) -> Answer:
+        """Numbers that differ only in punctuation do not show their country."""
+        header = self._layouts[0].columns["subscriber_id"]
+        if self._has_plus or len({re.sub(r"\D", "", id_) for id_ in pair}) > 1:
+            return answer("ids", f"phone:{_region_of(ids, pair)}", "with the country of the numbers")
+        digits = f"subscriber_id=REGEXP_REPLACE({sql_column(header)}, '[^0-9]', '', 'g')"
+        return answer("set", digits, "keep only the digits")
 
     def _distinct_ids(self) -> pl.Series:
         numbering = Numbering()
@@ -95,7 +109,9 @@ def _region_of(ids: pl.Series, pair: tuple[str, str]) -> str:
     import phonenumbers
 
     international = [*pair, *ids.filter(ids.str.starts_with("+"))[:1]]
-    digits = re.sub(r"\D", "", max(international, key=lambda id_: (id_.startswith("+"), len(id_)))).lstrip("0")
+    digits = re.sub(
+        r"\D", "", max(international, key=lambda id_: ("+" in id_, len(re.sub(r"\D", "", id_).lstrip("0"))))
+    ).lstrip("0")
     regions = (phonenumbers.region_code_for_country_code(int(digits[:size])) for size in (1, 2, 3))
     return next((region for region in regions if region not in ("ZZ", "001")), "US")
 

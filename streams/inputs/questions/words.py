@@ -2,19 +2,21 @@
 
 import re
 
-from ebbwatch.streams.inputs.headers import words_in
+from ebbwatch.streams.inputs.headers import set_of, words_in
 from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS
 from ebbwatch.streams.inputs.spelling.records import RECEIVED, SENT
 
 _FAILED = re.compile(
     r"(?<!partially )(?<!partial )\b(?:fail\w*|cancel\w*|refund\w*|declin\w+|reject\w*|revers\w+|void\w*|error|denied"
     r"|abort\w*|abandon\w*|charge ?back|disputed|unpaid|pending|no ?answer|unanswered|busy|missed|congestion|time ?out"
-    r"|return|credit note|test|deleted?|fraud\w*|undeliver\w+|unsuccessful|nok|ko|rolled back"
+    r""
+    r"|trailer|preview|^view$|page ?view|cart|wishlist|impression|^click$"
+    r"|return|credit note|test|deleted?|fraud\w*|undeliv\w*|unsuccessful|nok|ko|rolled back"
     r"|not (?:ok|paid|answered|delivered|completed?|charged))\b"
 )
 _SUCCEEDED = re.compile(
     r"ok|done|completed?|success|successful|succeeded|paid|captured|settled|approved|confirmed|answer|answered"
-    r"|connected|delivered|fulfilled|shipped|charged|billed|processed|posted|finished|normal clearing|active|valid"
+    r"|connected|delivered|delivrd|fulfilled|shipped|charged|billed|processed|posted|finished|normal clearing|active|valid"
     r"|sale|purchase|rental|payment"
 )
 _KINDS = {
@@ -32,10 +34,10 @@ _ACCOUNT_STATUSES = {
 _MONEY_BACK = re.compile(r"refund|return|charge ?back|reversal|credit note")
 _FALSE = re.compile(r"(?i)false|f|no|n|\W*0[0\W]*")
 _TRUE = re.compile(r"(?i)true|t|yes|y|1(?:[.,]0+)?")
-CURRENCIES = frozenset(
-    "usd eur gbp jpy try chf cad aud nzd cny hkd sgd inr pkr bdt idr myr php thb vnd krw brl mxn ars cop clp pen "  # noqa: SIM905
+CURRENCIES = set_of(
+    "usd eur gbp jpy try chf cad aud nzd cny hkd sgd inr pkr bdt idr myr php thb vnd krw brl mxn ars cop clp pen "
     "zar ngn kes ghs tzs ugx egp mad xof xaf "
-    "aed sar qar kwd bhd omr jod ils rub uah kzt pln czk huf ron sek nok dkk".split()
+    "aed sar qar kwd bhd omr jod ils rub uah kzt pln czk huf ron sek nok dkk"
 )
 
 

@@ -17,7 +17,7 @@ POINTED = r"^(0|[1-9]\d*)[.,]00?$"
 RUINED = r"^\d(?:(?:[.,]\d+)?[eE]\+\d\d|\.\d+[eE]\d\d?)$"
 _EXACT_BELOW = 2**53
 _NULLS = {"null", "(null)", "<null>", "\\n", "none", "n/a", "#n/a", "<na>", "undefined", "-"}
-_NULLS_OF = {"subscriber_id": _NULLS, "event_id": {*_NULLS, "na", "nan"}}
+_NULLS_OF = {"subscriber_id": {*_NULLS, "guest", "anonymous", "unknown"}, "event_id": {*_NULLS, "na", "nan"}}
 _LONGEST_NULL = max(map(len, _NULLS))
 _POINT, _COMMA, _PLUS, _A, _APOSTROPHE, _ZERO, _NINE = b".,+a'09"
 

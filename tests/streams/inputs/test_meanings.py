@@ -17,6 +17,8 @@ PRICES_READ = {
     "price is the row's total": (table("quantity,price,total", "3,2,9"), [2]),
     "an amount is the row's total": (table("quantity,amount", "3,2"), [2]),
     "an amount beside its fee and tax": (table("amount,fee,tax_amount,discount", "10,1,2,3"), [10]),
+    "a price for each ticket": (table("tickets,price_per_ticket", "3,4"), [12]),
+    "a date of return": (table("price,return_date", "1,2024-02-01", "2,"), [1, 2]),
     "a lone total": (table("order_total", "12"), [12]),
     "statuses that all mean success": (table("price,status", "1,Paid", "2,completed", "3,"), [1, 2, 3]),
     "one status": (table("price,status", "1,A", "2,A"), [1, 2]),
@@ -53,6 +55,8 @@ PRICES_ASKED = {
     "currencies": (table("price,ccy", "1,EUR", "200,JPY", "3,eur"), [1, 3]),
     "currencies under any header": (table("price,waehrung", "1,EUR", "200,CHF", "3,EUR"), [1, 3]),
     "currency signs": (table("price", "$1", "¥200", "$3"), [1, 3]),
+    "a reason for declining": (table("price,decline_reason", "1,", "2,no funds"), [1]),
+    "rows that are only views": (table("price,event_type", "1,view", "2,purchase", "3,cart"), [2]),
     "cents": (table("amount_cents", "199"), [1.99]),
     "cents in brackets": (table("Price (pence)", "199"), [1.99]),
     "several sums": (table("subtotal,tax,total", "10,2,12"), [12]),
@@ -109,6 +113,7 @@ USAGE_READ = {
         table("kind,duration,bytes", "call,9,0", "call,0,0", "data,0,5", "data,9,0", "sms,0,0"),
         [True, False, True, False, True],
     ),
+    "bytes both ways": (table("bytes_up,bytes_down", "0,0", "0,9", ",3"), [False, True, True]),
     "volumes": (table("kind,volume", "data,1.5 GiB", "data,0B"), [True, False]),
     "directions": (table("direction", "MTC", "Outbound", "I", "terminating"), [False, True, False, False]),
     "failed calls that have no duration": (table("duration,status", "0,BUSY", "9,ANSWERED"), [False, True]),
@@ -131,6 +136,11 @@ USAGE_ASKED = {
     "received calls": (table("kind,leg", "call,MO", "call,MT"), [True, False]),
     "received kinds": (table("type", "Outgoing call", "Incoming call", "SMS-MT"), [True, False, False]),
     "a flag for received": (table("kind,is_incoming", "call,0", "call,1"), [True, False]),
+    "directions in letters": (table("kind,in_out", "call,O", "call,I"), [True, False]),
+    "call types in codes": (table("kind,call_type", "call,1", "call,2"), [True, False]),
+    "calls with no time of answer": (table("duration,answer_time", "9,10:00", "25,"), [True]),
+    "credit": (table("credit,balance", "10,15"), [10]),
+    "top-ups by their means": (table("type,amount", "voucher,10", "online,20"), [10, 20]),
     "calls that rang": (table("duration,disposition", "9,ANSWERED", "25,NO ANSWER"), [True]),
     "failed top-ups": (table("recharge_amount,status", "9,OK", "25,REVERSED"), [9]),
 }
@@ -159,6 +169,8 @@ def people(header, *ids):
         (people("phone", "07400 123456", "+44 7400 123456"), "+447400123456"),
         (people("msisdn", "2348031234567", "08031234567"), "+2348031234567"),
         (people("subscriber_id", "+905550000001", "905550000001"), "+905550000001"),
+        (people("phone", "(415) 555-0100", "415-555-0100"), "4155550100"),
+        (people("msisdn", "tel:+905550000001", "+905550000001"), "+905550000001"),
         (people("email", "Ann@example.com", "ann@example.com"), "ann@example.com"),
         (people("customer", "ab1", "AB1"), "ab1"),
     ],
@@ -181,7 +193,7 @@ def test_different_people_raise_no_question(read, text):
 
 
 def test_a_null_is_no_subscriber_however_many_there_are(read):
-    result = read(people("customer_id", "NULL", "\\N", "None", "#N/A", "0", "NA"))
+    result = read(people("customer_id", "NULL", "\\N", "None", "#N/A", "Guest", "0", "NA"))
     assert result["subscriber_id"] == ["0", "NA"] and set(result.causes.values()) == {"subscriber_id is missing"}
 
 
