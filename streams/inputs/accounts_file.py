@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-import polars as pl
 
-from ebbwatch.models.events.accounts import NO_ATTRIBUTES, Attributes
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.codecs.tables import unguarded
 from ebbwatch.streams.inputs.chunk import Chunk
@@ -14,6 +12,7 @@ from ebbwatch.streams.inputs.forms.table import Block, Cells, text_in
 from ebbwatch.streams.inputs.mapping import ATTRIBUTE
 from ebbwatch.streams.inputs.rejects import rejects_of
 from ebbwatch.streams.inputs.spelling.cells import text_of
+from ebbwatch.streams.inputs.topic_accounts import attributes_in
 
 
 class AccountsFile(EventFile):
@@ -23,7 +22,8 @@ class AccountsFile(EventFile):
         if len(whole := np.flatnonzero(block.causes == 0)) < len(block.causes):
             cells = {field: column.take(whole) for field, column in cells.items()}
         cells |= {field: self._values(text_in(cells, field)) for field in cells if field.startswith(ATTRIBUTE)}
-        checked = self._spelling.check_accounts(cells, _attributes(cells), self._context.now)
+        cells.setdefault("attributes", Text.of([""]).take(np.zeros(len(whole), int)))
+        checked = self._spelling.check_accounts(cells, attributes_in(cells), self._context.now)
         causes = block.causes.copy()
         causes[whole] = checked.causes
         chunk = Chunk(self.layout.service, checked.events, checked.causes, cells, block.lines[whole], block.position)
@@ -34,14 +34,3 @@ class AccountsFile(EventFile):
     def _values(self, cells: Text) -> Text:
         values = cells.to_series().replace(["NULL", "\\N"], "")
         return text_of(unguarded(values) if self.layout.table.is_text else values)
-
-
-def _attributes(cells: Cells) -> Attributes:
-    """An empty cell leaves the attribute as it was."""
-    columns = {field.removeprefix(ATTRIBUTE): text_in(cells, field) for field in cells if field.startswith(ATTRIBUTE)}
-    if not columns:
-        return NO_ATTRIBUTES
-    filled = [np.flatnonzero(column.sizes()) for column in columns.values()]
-    names = Text.of(columns).take(np.repeat(np.arange(len(columns)), [*map(len, filled)]))
-    values = [column.take(rows).to_series() for column, rows in zip(columns.values(), filled, strict=True)]
-    return Attributes(np.concatenate(filled), names, text_of(pl.concat(values)))

@@ -131,10 +131,15 @@ def _completed(layout: Layout, finder: Finder, *done: str) -> Layout:
 
 
 def _with_attributes(layout: Layout) -> Layout:
-    """They are those that the source sets, or else all the columns that are left."""
-    attributes = {field: header for field, header in layout.table.fields.items() if field.startswith(ATTRIBUTE)}
-    others = {ATTRIBUTE + header.removeprefix(ATTRIBUTE): header for header in layout.unread}
-    return replace(layout, columns=layout.columns | (attributes or others))
+    """They are those that the source sets, or else all the columns that are left. JSON may hold an object of them."""
+    table, unread = layout.table, layout.unread
+    attributes = {field: header for field, header in table.fields.items() if field.startswith(ATTRIBUTE)}
+    columns = dict(layout.columns)
+    if table.open_ended:
+        whole = columns["attributes"] = table.fields.get("attributes", "attributes")
+        unread = [header for header in unread if not f"{header}.".startswith(f"{whole}.")]
+    others = {ATTRIBUTE + header.removeprefix(ATTRIBUTE): header for header in unread}
+    return replace(layout, columns=columns | (attributes or others))
 
 
 def _files_of(options: InputOptions) -> list[SourceFile]:

@@ -50,7 +50,7 @@ class Layout:
     def left(self) -> list[str]:
         """The headers that neither a field nor an expression reads."""
         read = {*self.columns.values(), *self.table.read_by_expressions}
-        return [header for header in self.table.headers if header not in read]
+        return [header for header in self.table.headers if header not in read and header.partition(".")[0] not in read]
 
     @property
     def unread(self) -> list[str]:

@@ -1,6 +1,5 @@
 """A chunk's events as the records of an input topic."""
 
-import json
 from typing import NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from ebbwatch.streams.codecs.json_lines import json_rows
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.forms.table import text_in
 from ebbwatch.streams.inputs.layout import CARRIED
-from ebbwatch.streams.inputs.mapping import ATTRIBUTE
 from ebbwatch.streams.inputs.spelling.cells import text_of
+from ebbwatch.streams.inputs.topic_accounts import attributes_in
 
 _KIND_NAMES = {int(kind): word for word, kind in KIND_WORDS.items() if word}
 
@@ -58,22 +57,17 @@ def _account(chunk: Chunk) -> dict[str, pl.Series]:
 
 
 def _with_attributes(records: Text, chunk: Chunk) -> Text:
-    """Empty cells are left out of the object, since a null there would remove the attribute."""
-    pairs = {
-        str(number): json.dumps(field.removeprefix(ATTRIBUTE)) + ":" + _as_json(_given(chunk, field))
-        for number, field in enumerate(chunk.cells)
-        if field.startswith(ATTRIBUTE)
-    }
-    if not pairs:
-        return records
-    inside = pl.DataFrame(pairs).select(pl.concat_str(pl.all(), separator=",", ignore_nulls=True)).to_series()
+    """Each record has only its own, since a null for another would take that away."""
+    rows, names, values = attributes_in(chunk.cells)
+    pairs = pl.DataFrame({"row": rows, "pair": _as_json(names) + ":" + _as_json(values)})
+    objects = pairs.group_by("row").agg(pl.col("pair").str.join(","))
     whole = records.to_series()
-    return text_of(whole.zip_with(inside == "", whole.str.head(-1) + ',"attributes":{' + inside + "}}"))
+    longer = whole.gather(objects["row"]).str.head(-1) + ',"attributes":{' + objects["pair"] + "}}"
+    return text_of(whole.scatter(objects["row"], longer)) if len(rows) else records
 
 
-def _as_json(cells: pl.Series) -> pl.Series:
-    quoted = cells.to_frame("v").to_struct().struct.json_encode().str.strip_prefix('{"v":').str.head(-1)
-    return quoted.set(cells.is_null(), None)
+def _as_json(text: Text) -> pl.Series:
+    return text.to_series("v").to_frame().to_struct().struct.json_encode().str.strip_prefix('{"v":').str.head(-1)
 
 
 def _rental(chunk: Chunk) -> dict[str, pl.Series]:

@@ -1,4 +1,4 @@
-"""The attributes of account records on a topic, in the long form that the record rules take."""
+"""The attributes of account records in files and on topics, in the long form that the record rules take."""
 
 from typing import Any
 

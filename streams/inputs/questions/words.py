@@ -7,12 +7,14 @@ from ebbwatch.streams.inputs.spelling.cells import BLANK_WORDS
 from ebbwatch.streams.inputs.spelling.records import RECEIVED, SENT
 
 _FAILED = re.compile(
-    r"(?<!partially )(?<!partial )\b(?:fail\w*|cancel\w*|refund\w*|declin\w+|reject\w*|revers\w+|void\w*|error|denied"
-    r"|abort\w*|abandon\w*|charge ?back|disputed|unpaid|pending|no ?answer|unanswered|busy|missed|congestion|time ?out"
-    r""
+    r"(?<!partially )(?<!partial )\b(?:"
+    r"fail\w*|cancel\w*|declin\w+|reject\w*|void\w*|error|denied|abort\w*|abandon\w*|time ?out|rolled back"
+    r"|unpaid|pending|unsuccessful|nok|ko|not (?:ok|paid|answered|delivered|completed?|charged)"
+    r"|refund\w*|revers\w+|charge ?back|disputed|return|credit note"
+    r"|no ?answer|unanswered|busy|missed|congestion|undeliv\w*"
+    r"|test|deleted?|fraud\w*"
     r"|trailer|preview|^view$|page ?view|cart|wishlist|impression|^click$"
-    r"|return|credit note|test|deleted?|fraud\w*|undeliv\w*|unsuccessful|nok|ko|rolled back"
-    r"|not (?:ok|paid|answered|delivered|completed?|charged))\b"
+    r")\b"
 )
 _SUCCEEDED = re.compile(
     r"ok|done|completed?|success|successful|succeeded|paid|captured|settled|approved|confirmed|answer|answered"

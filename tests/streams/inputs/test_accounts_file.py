@@ -55,3 +55,9 @@ def test_an_account_under_another_spelling_of_its_number_is_asked_about(save, tm
     files = ["--usage", save("msisdn,date\n905550000001,2024-01-05"), "--accounts"]
     with pytest.raises(InputError, match="--ids phone:TR"):
         results_of(tmp_path / "out", "run", *files, save("msisdn,date,status\n+905550000001,2024-01-05,terminated"))
+
+
+def test_a_json_file_holds_attributes_as_a_topic_does(read):
+    line = '{"subscriber_id": 7, "time": "2024-01-05", "attributes": {%s}}\n'
+    records = read(line % '"zone": "n"' * 1200 + line % '"zone": null, "late": 1', service="accounts").records
+    assert (records[0]["attributes"], records[-1]["attributes"]) == ({"zone": "n"}, {"zone": "", "late": "1"})
