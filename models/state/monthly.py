@@ -20,7 +20,7 @@ def monthly_histories(shard: Shard) -> Iterator[History]:
     months, the log is read straight through instead, and a month becomes one entry.
     """
     entries, listed = shard.counted(), shard.listed()
-    first, last = MONTH_OF_DAY[list(_span(entries))] if len(entries) else (0, 0)
+    first, last = MONTH_OF_DAY[list(_span(entries))].tolist() if len(entries) else (0, 0)
     shape = (last - first + 1, len(shard))
     if shape[0] * shape[1] > len(entries):
         yield from map(shard.history, shard.blocks(listed))

@@ -18,7 +18,8 @@ _FAILED = re.compile(
 )
 _SUCCEEDED = re.compile(
     r"ok|done|completed?|success|successful|succeeded|paid|captured|settled|approved|confirmed|answer|answered"
-    r"|connected|delivered|delivrd|fulfilled|shipped|charged|billed|processed|posted|finished|normal clearing|active|valid"
+    r"|connected|delivered|delivrd|fulfilled|shipped|charged|billed|processed|posted|finished"
+    r"|normal clearing|active|valid"
     r"|sale|purchase|rental|payment"
 )
 _KINDS = {

@@ -45,3 +45,10 @@ def test_months_read_straight_from_the_log_equal_those_of_the_events():
     monthly, whole = list(monthly_histories(shard)), shard.history(shard.listed())
     assert sum(len(history.entries) for history in monthly) < len(whole.entries) / 2
     assert by_month(monthly) == by_month([whole])
+
+
+def test_a_base_with_more_cells_than_a_short_integer_holds():
+    times = ("2024-01-05", "2024-01-06", "2024-02-05")
+    shard = Shard(Service.PREPAID, Rules())
+    shard.add(events_of("prepaid", [{"subscriber_id": str(n), "time": t} for n in range(17_000) for t in times]), 0)
+    assert sum(len(history.entries) for history in monthly_histories(shard)) == 34_000
