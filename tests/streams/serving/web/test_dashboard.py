@@ -1,6 +1,7 @@
 """The dashboard in real Chromium, on two real workers with a risk model."""
 
 import json
+import signal
 
 import polars as pl
 from playwright.sync_api import expect
@@ -92,6 +93,7 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     assert [problem for problem in page.problems if "status of 40" not in problem] == []
     assert all(address.startswith(site.url) and TOKEN not in address for address in page.requests)
 
-    for worker in workers:
-        worker.kill()
-    expect(page.locator("#state")).to_contain_text("The worker does not answer")
+    workers[-1].process.send_signal(signal.SIGSTOP)
+    expect(page.locator("#state")).to_contain_text("The worker does not answer", timeout=15_000)
+    workers[-1].process.send_signal(signal.SIGCONT)
+    expect(page.locator("#state")).not_to_contain_text("The worker does not answer")
