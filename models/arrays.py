@@ -30,14 +30,14 @@ def grown(array: np.ndarray, rows: int) -> np.ndarray:
     return larger.view(array.dtype).reshape(-1, *array.shape[1:])
 
 
-class Space(Protocol):
+class ArrayStorage(Protocol):
     """Holds one array that grows."""
 
     def grown(self, rows: int) -> np.ndarray:
         """The array, with at least so many rows. New ones are zero."""
 
 
-Allocator = Callable[[np.dtype], Space]
+Allocator = Callable[[np.dtype], ArrayStorage]
 """Says where a shard keeps its log."""
 
 

@@ -7,13 +7,17 @@ import pytest
 from tests.support.live import Live
 from tests.support.memory_kafka import MemoryKafka
 from tests.support.memory_live import MemoryLive
-from tests.support.servers import KafkaCluster, RedisServer
+from tests.support.servers import KafkaCluster, RedisServer, Server
 
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"kafka", "redis_server"} & set(getattr(item, "fixturenames", ())):
+        if {"kafka", "redis_server", "page"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("servers")
+
+
+def pytest_runtest_setup(item):
+    Server.is_allowed = item.get_closest_marker("servers") is not None
 
 
 @pytest.fixture(scope="session")

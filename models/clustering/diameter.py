@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.clustering.budget import Budget
-from ebbwatch.models.clustering.partition import Bracket, Partition, around, fill_empty_clusters, measured, spread_out
+from ebbwatch.models.clustering.partition import Bracket, Labelling, around, fill_empty_clusters, measured, spread_out
 from ebbwatch.models.clustering.polish import polish
 from ebbwatch.models.clustering.search import Search
 from ebbwatch.models.clustering.space import Euclidean, Space
@@ -12,7 +12,7 @@ DEFAULT_WORK = 4e9
 _POLISH_WORK = 2e9
 
 
-def min_diameter(points: np.ndarray, k: int, work: float = DEFAULT_WORK) -> Partition:
+def min_diameter(points: np.ndarray, k: int, work: float = DEFAULT_WORK) -> Labelling:
     """Splits rows of numbers into k clusters so that the widest is as narrow as it can be.
 
     The search stops after `work` (see `Budget`), so the answer never depends on a clock. With under k
@@ -25,7 +25,7 @@ def min_diameter(points: np.ndarray, k: int, work: float = DEFAULT_WORK) -> Part
     return solve(Euclidean(points), k, Budget(work))
 
 
-def solve(space: Space, k: int, budget: Budget) -> Partition:
+def solve(space: Space, k: int, budget: Budget) -> Labelling:
     """The optimum; or, when the budget runs out, the best partition so far with its lower bound."""
     return finish(space, k, bracket(space, k, budget))
 
@@ -39,7 +39,7 @@ def bracket(space: Space, k: int, budget: Budget) -> Bracket:
     return best
 
 
-def finish(space: Space, k: int, best: Bracket) -> Partition:
+def finish(space: Space, k: int, best: Bracket) -> Labelling:
     """Uses every cluster and tidies the borders, which can only narrow the widest."""
     fill_empty_clusters(space, best.labels, k)
     polish(space, best.labels, best.upper, Budget(_POLISH_WORK))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ebbwatch.models.clustering.budget import Budget
 from ebbwatch.models.clustering.diameter import finish
-from ebbwatch.models.clustering.partition import Bracket, Partition, around, measured, spread_out
+from ebbwatch.models.clustering.partition import Bracket, Labelling, around, measured, spread_out
 from ebbwatch.models.clustering.space import Space
 from ebbwatch.models.errors import InputError
 
@@ -19,7 +19,7 @@ MAX_CONSTRAINTS = 350_000
 _TOLERANCE = 1e-9
 
 
-def solve_mip(space: Space, k: int, budget: Budget) -> Partition:
+def solve_mip(space: Space, k: int, budget: Budget) -> Labelling:
     """The optimum; or, when time runs out, the best partition so far with its lower bound."""
     require_small(space, k)
     seeds, lower = spread_out(space, k)

@@ -14,7 +14,7 @@ MAX_MEASURING_WORK = 6e10
 
 
 @dataclass(frozen=True)
-class Partition:
+class Labelling:
     """`labels` has a cluster for each row, numbered from 0 by falling size.
 
     No split into as many clusters has a largest diameter under `lower_bound`.
@@ -38,11 +38,11 @@ class Bracket:
     def closed(self) -> bool:
         return self.upper <= self.lower
 
-    def partition(self, space: Space) -> Partition:
+    def partition(self, space: Space) -> Labelling:
         sizes = np.bincount(self.labels, space.weights)
         ranks = np.argsort(np.argsort(-sizes, kind="stable"))
         labels = ranks[self.labels][space.point_of_row]
-        return Partition(labels, space.distance(self.upper), space.distance(self.lower), self.closed)
+        return Labelling(labels, space.distance(self.upper), space.distance(self.lower), self.closed)
 
 
 def spread_out(space: Space, k: int) -> tuple[np.ndarray, float]:

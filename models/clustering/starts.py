@@ -8,7 +8,7 @@ import numpy as np
 from ebbwatch.models.clustering.budget import Budget, Exhausted
 from ebbwatch.models.clustering.kmeans import Fit, kmeans, lloyd, nearest
 from ebbwatch.models.clustering.means import sum_of_squares
-from ebbwatch.models.clustering.partition import Partition, fill_empty_clusters, measured, spread_out, widest_cost
+from ebbwatch.models.clustering.partition import Labelling, fill_empty_clusters, measured, spread_out, widest_cost
 from ebbwatch.models.clustering.space import Space
 
 STARTS = 20
@@ -16,7 +16,7 @@ _SAMPLE_ROWS = 10_000
 _COMPARISON_WORK = 4e9
 
 
-def solve_kmeans(space: Space, k: int, budget: Budget) -> Partition:
+def solve_kmeans(space: Space, k: int, budget: Budget) -> Labelling:
     """The best start, run to its end on every row. Its diameter is measured, not minimised."""
     _, lower = spread_out(space, k)
     centers = best_start(space, k, budget).centers
@@ -33,7 +33,7 @@ def best_start(space: Space, k: int, budget: Budget) -> Fit:
     return min(_starts(space, k, budget), key=lambda fit: fit.cost)
 
 
-def compare_with_kmeans(space: Space, k: int, partition: Partition) -> dict[str, Any] | None:
+def compare_with_kmeans(space: Space, k: int, partition: Labelling) -> dict[str, Any] | None:
     """What single starts of k-means give, and how much they differ. None if even one costs too much."""
     budget = Budget(_COMPARISON_WORK)
     runs: list[dict[str, Any]] = []

@@ -14,7 +14,7 @@ from ebbwatch.models.clustering.diameter import solve
 from ebbwatch.models.clustering.elbow import ELBOW_KS
 from ebbwatch.models.clustering.means import sum_of_squares
 from ebbwatch.models.clustering.mip import require_small, solve_mip
-from ebbwatch.models.clustering.partition import Partition
+from ebbwatch.models.clustering.partition import Labelling
 from ebbwatch.models.clustering.predictiveness import DISTINGUISHING, predictiveness
 from ebbwatch.models.clustering.scaling import Scale
 from ebbwatch.models.clustering.space import Euclidean, Gower, Space
@@ -26,7 +26,7 @@ _ROWS_TO_CLIP = 100  # Fewer rows have no top 1%, and clipping would merge the t
 
 
 class Method(NamedTuple):
-    solve: Callable[[Space, int, Budget], Partition]
+    solve: Callable[[Space, int, Budget], Labelling]
     measure: Measure
 
 

@@ -18,7 +18,7 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.load import by_input, settings_in
 from ebbwatch.streams.commands.load_counts import in_words, outcomes_of
 from ebbwatch.streams.commands.shard_copies import add_and_count, caught_up_shards, shard_count
-from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.inputs import EventReader, open_inputs
 from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.inputs.load_header import as_loaded
 from ebbwatch.streams.inputs.source_set import SourceSet
@@ -69,7 +69,9 @@ async def _namespace_if_any(settings: Settings) -> AsyncIterator[Namespace]:
         yield namespace
 
 
-def _as_read(namespace: Namespace, settings: Settings, name: str, reader: Reader) -> Iterator[tuple[Service, Events]]:
+def _as_read(
+    namespace: Namespace, settings: Settings, name: str, reader: EventReader
+) -> Iterator[tuple[Service, Events]]:
     """The events that a worker would make of the records that a load would send."""
     sources = SourceSet({name: [name]})
     decoder = Decoder(name, sources, context_of(namespace, sources, settings, stored_catalogue(namespace)))

@@ -12,7 +12,7 @@ import numpy as np
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import INPUT_NAMES, Kind, Service
 from ebbwatch.models.printable import printable
-from ebbwatch.streams.inputs import Chunk, Reader, open_inputs
+from ebbwatch.streams.inputs import Chunk, EventReader, open_inputs
 from ebbwatch.streams.inputs.forms.opening import open_table, stored_at
 from ebbwatch.streams.inputs.headers import words_in
 from ebbwatch.streams.inputs.layout import ACCOUNTS, PARTS, Layout
@@ -36,8 +36,8 @@ _OF_RENTALS = re.compile(r"\b(?:genres?|rentals?|movie|film|content|title|sku|in
 
 
 @dataclass
-class Sample:
-    reader: Reader
+class InspectedRows:
+    reader: EventReader
     kinds: Counter[tuple[Kind, bool]] = field(default_factory=Counter)  # by kind, and whether the events count
     events: list[str] = field(default_factory=list)
     rejects: dict[str, int] = field(default_factory=dict)  # the first line of each cause
@@ -89,7 +89,7 @@ def _likely_service(name: str, path: Path, options: InputOptions, scratch: Path)
     return Service.PREPAID if len(_OF_USAGE.findall(words)) > len(_OF_RENTALS.findall(words)) else Service.VOD
 
 
-def _answered(options: InputOptions, timezone: str) -> tuple[Sample, InputOptions, list[Question]]:
+def _answered(options: InputOptions, timezone: str) -> tuple[InspectedRows, InputOptions, list[Question]]:
     """Each question gets its likeliest answer, so that the report can go on to the next."""
     questions: list[Question] = []
     while True:
@@ -111,10 +111,10 @@ def with_answer(options: InputOptions, answer: Answer) -> InputOptions:
     return options
 
 
-def _sampled(options: InputOptions, timezone: str) -> Sample:
+def _sampled(options: InputOptions, timezone: str) -> InspectedRows:
     with open_inputs(options, timezone) as readers:
         reader = readers.accounts or next(iter(readers.values()))
-        sample = Sample(reader)
+        sample = InspectedRows(reader)
         try:
             for chunk in reader.sample():
                 sample.add(chunk)
@@ -125,7 +125,7 @@ def _sampled(options: InputOptions, timezone: str) -> Sample:
     return sample
 
 
-def _report(sample: Sample, questions: list[Question]) -> Iterator[str]:
+def _report(sample: InspectedRows, questions: list[Question]) -> Iterator[str]:
     reader, service = sample.reader, sample.reader.layouts[0].service
     yield f"Read as {_OPTIONS[service]} ({service}); --service chooses."
     if questions:

@@ -17,7 +17,7 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.streams.commands.load_counts import counts_after, in_words
 from ebbwatch.streams.commands.progress_bar import progress_bar
-from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.inputs import EventReader, open_inputs
 from ebbwatch.streams.inputs.layout import ACCOUNTS
 from ebbwatch.streams.inputs.reader import Readers
 from ebbwatch.streams.kafka.admin import batch_limits
@@ -59,7 +59,7 @@ async def settings_in(namespace: Namespace, settings: Settings) -> Settings:
     return settings.model_copy(update={"ids": namespace.ids, "timezone": namespace.rules.timezone})
 
 
-def by_input(readers: Readers) -> dict[str, Reader]:
+def by_input(readers: Readers) -> dict[str, EventReader]:
     """By service, and under `accounts`."""
     accounts = {ACCOUNTS: readers.accounts} if readers.accounts else {}
     return {service.value: reader for service, reader in readers.items()} | accounts
@@ -93,7 +93,7 @@ class _Content(NamedTuple):
     digest: int
 
 
-def _check(reader: Reader) -> _Content:
+def _check(reader: EventReader) -> _Content:
     """Read everything once, so that whatever would stop the command does so before any row is sent."""
     rows = digest = 0
     for chunk in reader.chunks():
@@ -125,7 +125,7 @@ def _about_close(namespace: Namespace, services: list[Service], day: int) -> lis
     return lines
 
 
-async def _send(namespace: Namespace, name: str, reader: Reader, load: int) -> list[str]:
+async def _send(namespace: Namespace, name: str, reader: EventReader, load: int) -> list[str]:
     topic = namespace.topics.accounts if name == ACCOUNTS else namespace.topics.input(Service(name))
     with namespace.client.fork() as client, progress_bar(f"Loading {name}", reader.size) as reached:
         client.patience_seconds = 30

@@ -8,8 +8,8 @@ other table from `read_table`.
 
 from ebbwatch.streams.inputs.any_table import read_table
 from ebbwatch.streams.inputs.chunk import Chunk
-from ebbwatch.streams.inputs.reader import Reader, Readers, open_inputs
+from ebbwatch.streams.inputs.reader import EventReader, Readers, open_inputs
 from ebbwatch.streams.inputs.rendering import Records
 from ebbwatch.streams.settings.inputs import Frame
 
-__all__ = ["Chunk", "Frame", "Reader", "Readers", "Records", "open_inputs", "read_table"]
+__all__ = ["Chunk", "EventReader", "Frame", "Readers", "Records", "open_inputs", "read_table"]

@@ -32,7 +32,7 @@ from ebbwatch.streams.settings.inputs import InputOptions
 _FILES_SAMPLED = 20
 
 
-class Reader:
+class EventReader:
     """Can be read any number of times. The counts, the `watches` and `rejected.csv` take each row once.
 
     The watches ask in their order, once all the files have been read.
@@ -127,10 +127,10 @@ class Reader:
         self._watches = []
 
 
-class Readers(dict[Service, Reader]):
+class Readers(dict[Service, EventReader]):
     """One for each service that has files, and one for the files of account records."""
 
-    accounts: Reader | None = None
+    accounts: EventReader | None = None
 
     def events(self, service: Service) -> Iterator[Events]:
         """All of a service's: its own, and then those of the accounts."""
@@ -165,7 +165,7 @@ def _readers(files: dict[str, list[EventFile]], options: InputOptions, rejected:
     for service, split_people in people.items():
         top_ups = TopUps([file.layout for file in files[service]])
         watches = [OwnKinds(), UnreadColumns(tables), top_ups, OrderTotals(), SharedIds(), CurrencySigns()]
-        readers[service] = Reader(files[service], [*watches, split_people], options.files, rejected)
+        readers[service] = EventReader(files[service], [*watches, split_people], options.files, rejected)
     if ACCOUNTS in files:
-        readers.accounts = Reader(files[ACCOUNTS], [OwnStatuses(), *people.values()], "parts", rejected)
+        readers.accounts = EventReader(files[ACCOUNTS], [OwnStatuses(), *people.values()], "parts", rejected)
     return readers

@@ -46,6 +46,7 @@ def test_the_image_is_not_root_and_is_given_what_it_copies():
     assert int([rest[0] for word, *rest in lines if word == "USER"][-1]) > 0
 
 
+@pytest.mark.servers
 def test_the_services_work_together_as_processes(tmp_path):
     def status_after_export():
         live.export()

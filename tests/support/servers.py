@@ -88,6 +88,8 @@ def write_properties(path, properties):
 class Server:
     """A process that appends to a log, says there when it is ready, and ends with the interpreter."""
 
+    is_allowed = True
+
     def __init__(self, command, log, ready_line):
         self.command, self.log, self.ready_line = command, log, ready_line.encode()
         self.process = None
@@ -98,6 +100,7 @@ class Server:
         return self.process is not None and self.process.poll() is None
 
     def launch(self):
+        assert self.is_allowed, "a test that starts a server needs the mark `servers`"
         if not self.running:
             with self.log.open("ab") as log:
                 self._log_start = log.tell()

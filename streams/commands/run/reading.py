@@ -15,7 +15,7 @@ from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.commands.progress_bar import progress_bar
-from ebbwatch.streams.inputs import Reader, Readers, open_inputs
+from ebbwatch.streams.inputs import EventReader, Readers, open_inputs
 from ebbwatch.streams.settings import Settings
 
 
@@ -25,7 +25,7 @@ class ServiceInput:
 
     shard: Shard
     as_of: int
-    reader: Reader
+    reader: EventReader
     counts: np.ndarray  # of good events, by kind and day
     strays: dict[int, int]  # events by day
     account_notes: tuple[str, ...] = ()
@@ -74,7 +74,7 @@ def _with_accounts(taken: ServiceInput, readers: Readers) -> ServiceInput:
     return replace(taken, account_notes=(*reader.notes, f"Accounts: {counts}."))
 
 
-def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> ServiceInput:
+def _take_in(shard: Shard, reader: EventReader, as_of: int | None) -> ServiceInput:
     """Only the whole input shows that a date is a stray, so an input with strays is read twice."""
     counts = _fold(shard, reader, LAST_DAY if as_of is None else as_of)
     if as_of is not None:
@@ -90,7 +90,7 @@ def _take_in(shard: Shard, reader: Reader, as_of: int | None) -> ServiceInput:
     return ServiceInput(shard, last, reader, counts, strays)
 
 
-def _fold(shard: Shard, reader: Reader, last_day: int) -> np.ndarray:
+def _fold(shard: Shard, reader: EventReader, last_day: int) -> np.ndarray:
     counts = np.zeros((len(Kind), LAST_DAY + 1), np.int64)
     with progress_bar(f"Reading {shard.service}", reader.size) as reached:
         for chunk in reader.chunks():

@@ -30,22 +30,22 @@ def test_a_restarted_feed_fills_its_gap_and_doubles_nothing(live, monkeypatch):
         live.command("simulate", *SMALL, "--seed", 1, "--seconds", 0)
 
 
-def test_a_rate_that_would_look_like_a_hole_is_raised(live):
-    said = live.command("simulate", *SMALL, "--service", "prepaid", "--rate", 1e-9, "--seconds", 0)
+def test_a_rate_that_would_look_like_a_hole_is_raised(memory_live):
+    said = memory_live.command("simulate", *SMALL, "--service", "prepaid", "--rate", 1e-9, "--seconds", 0)
     assert 1e-4 < float(re.search(r"Now (\S+) a second, the history's own pace", said)[1]) < 1
 
 
-def test_simulated_events_never_join_real_ones(live):
-    live.command("load", "--partitions", 1)
-    live.send("usage", [{"subscriber_id": "real", "time": "2024-01-01"}])
+def test_simulated_events_never_join_real_ones(memory_live):
+    memory_live.command("load", "--partitions", 1)
+    memory_live.send("usage", [{"subscriber_id": "real", "time": "2024-01-01"}])
     for command in ("simulate", "demo"):
         with pytest.raises(InputError, match="holds events that were not simulated"):
-            live.command(command, "--seconds", 0)
-    assert (len(live.read("usage")), live.read("rentals")) == (1, [])
+            memory_live.command(command, "--seconds", 0)
+    assert (len(memory_live.read("usage")), memory_live.read("rentals")) == (1, [])
 
 
-def test_a_broker_in_the_environment_does_not_switch_to_kafka(live, monkeypatch, tmp_path):
-    monkeypatch.setenv("EBBWATCH_BROKER", live.address)
+def test_a_broker_in_the_environment_does_not_switch_to_kafka(memory_live, monkeypatch, tmp_path):
+    monkeypatch.setenv("EBBWATCH_BROKER", memory_live.address)
     with pytest.raises(InputError, match="either --out DIR or --broker"):
         ebbwatch("simulate")
     ebbwatch("simulate", *SMALL, "--out", tmp_path)

@@ -60,25 +60,25 @@ def test_a_forgotten_subscriber_is_gone_and_no_route_brings_them_back(live, tmp_
         assert_gone_from(live)
 
 
-def test_a_preview_leaves_out_those_whose_erasure_no_worker_has_followed(live, tmp_path):
+def test_a_preview_leaves_out_those_whose_erasure_no_worker_has_followed(memory_live, tmp_path):
     rows = [{"subscriber_id": name, "time": days_ago(1)} for name in (NAME, "stays")]
-    worker = live.worker("--partitions", 1).ready()
-    live.command("load", "--rentals", as_file(tmp_path / "two.csv", rows), "--as-of", days_ago(1))
-    live.caught_up()
+    worker = memory_live.worker("--partitions", 1).ready()
+    memory_live.command("load", "--rentals", as_file(tmp_path / "two.csv", rows), "--as-of", days_ago(1))
+    memory_live.caught_up()
     worker.kill()
-    live.command("forget", NAME, "--timeout", 0)
+    memory_live.command("forget", NAME, "--timeout", 0)
 
     next_month_end = pl.Series([days_ago(1)]).str.to_date().dt.offset_by("1mo").dt.month_end().item()
-    live.command("triggers", "preview", "--as-of", next_month_end, "--out", tmp_path / "preview.jsonl")
+    memory_live.command("triggers", "preview", "--as-of", next_month_end, "--out", tmp_path / "preview.jsonl")
     assert pl.read_ndjson(tmp_path / "preview.jsonl")["subscriber_id"].to_list() == ["stays"]
 
 
-def test_an_erasure_can_come_before_any_worker(live):
-    live.command("load", "--partitions", 1)
-    assert "No worker has run yet" in live.command("forget", "007")
+def test_an_erasure_can_come_before_any_worker(memory_live):
+    memory_live.command("load", "--partitions", 1)
+    assert "No worker has run yet" in memory_live.command("forget", "007")
 
 
 @pytest.mark.parametrize("subscriber", ["", "x" * 257, "\udcff"])
-def test_what_cannot_be_an_id_is_refused(live, subscriber):
+def test_what_cannot_be_an_id_is_refused(memory_live, subscriber):
     with pytest.raises(InputError, match="is no subscriber id"):
-        live.command("forget", subscriber)
+        memory_live.command("forget", subscriber)

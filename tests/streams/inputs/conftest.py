@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ebbwatch.streams.inputs import Reader, open_inputs
+from ebbwatch.streams.inputs import EventReader, open_inputs
 from ebbwatch.streams.inputs.forms import stored
 from ebbwatch.streams.inputs.questions.question import Question
 from ebbwatch.streams.settings.inputs import InputOptions
@@ -21,7 +21,7 @@ class Result:
     records: list[dict]  # as `load` would send them
     days: list[str]
     rejects: pl.DataFrame
-    reader: Reader
+    reader: EventReader
     pasted: str = ""  # the options that questions printed
 
     def __getitem__(self, field):

@@ -22,6 +22,8 @@ WAYS = {
 }
 WRONG = "not-the-s3cret"
 
+pytestmark = pytest.mark.servers
+
 
 @pytest.fixture(scope="module")
 def broker(tmp_path_factory):

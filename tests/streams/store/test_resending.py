@@ -44,13 +44,13 @@ def test_dead_letters_are_listed_and_sent_again_once_however_often_it_is_asked(l
         assert "Skipped 3 that were sent again before" in live.command("dead-letters", "resend", "--all")
 
 
-def test_resend_leaves_alone_what_is_rejected_while_it_runs(live, monkeypatch):
+def test_resend_leaves_alone_what_is_rejected_while_it_runs(memory_live, monkeypatch):
     def reject_one_in_each_partition():
         for partition in (0, 1):
-            live.send("usage", [NOISE], partition=partition)
-        live.caught_up()
+            memory_live.send("usage", [NOISE], partition=partition)
+        memory_live.caught_up()
 
-    live.worker("--partitions", 2).ready()
+    memory_live.worker("--partitions", 2).ready()
     reject_one_in_each_partition()
     commit = resending._commit
 
@@ -60,7 +60,7 @@ def test_resend_leaves_alone_what_is_rejected_while_it_runs(live, monkeypatch):
 
     monkeypatch.setattr(resending, "_MOST_LETTERS", 1)
     monkeypatch.setattr(resending, "_commit", commit_and_reject_more)
-    assert live.command("dead-letters", "resend", "--all") == "Sent 2 records again.\n"
+    assert memory_live.command("dead-letters", "resend", "--all") == "Sent 2 records again.\n"
 
 
 def test_a_record_that_was_cut_to_fit_cannot_be_sent_again():
@@ -71,6 +71,6 @@ def test_a_record_that_was_cut_to_fit_cannot_be_sent_again():
 
 
 @pytest.mark.parametrize("options", [(), ("--all", "--cause", "bad_kind"), ("--cause", "gremlins")])
-def test_resend_must_be_told_which_causes(live, options):
+def test_resend_must_be_told_which_causes(memory_live, options):
     with pytest.raises(InputError, match="--cause"):
-        live.command("dead-letters", "resend", *options)
+        memory_live.command("dead-letters", "resend", *options)

@@ -59,68 +59,68 @@ def test_shuffled_history_at_first_start_raises_no_false_alert_and_days_then_clo
     assert alerts_that_hold(alerts) == reference.answers("prepaid", history + september, date(2024, 8, 31))[1]
 
 
-def test_traffic_that_resumes_before_an_outages_backlog_waits_for_it(live):
-    started(live, SUMMER, traffic("2024-11-01", "2024-11-05"))
-    as_of, held = clock(live)
+def test_traffic_that_resumes_before_an_outages_backlog_waits_for_it(memory_live):
+    started(memory_live, SUMMER, traffic("2024-11-01", "2024-11-05"))
+    as_of, held = clock(memory_live)
     assert as_of == "2024-08-31"
     assert "from 2024-09-01 to 2024-10-31" in held
-    assert "held" in live.command("status")
+    assert "held" in memory_live.command("status")
 
-    live.send("usage", traffic("2024-09-01", "2024-10-31"))
-    assert clock(live) == ("2024-11-04", "")
-    assert live.read("churn-alerts") == []
-
-
-def test_history_through_august_and_a_feed_from_october_wait_for_release(live):
-    started(live, SUMMER, traffic("2024-10-01", "2024-10-05"))
-    assert clock(live)[0] == "2024-08-31"
-    assert "released: hole" in live.command("release")
-    assert clock(live) == ("2024-10-04", "")
-    assert {alert["type"] for alert in live.read("churn-alerts")} == {"at_risk"}
+    memory_live.send("usage", traffic("2024-09-01", "2024-10-31"))
+    assert clock(memory_live) == ("2024-11-04", "")
+    assert memory_live.read("churn-alerts") == []
 
 
-def test_dead_calls_a_rejected_producer_and_a_lost_partition_each_hold_the_clock(live):
+def test_history_through_august_and_a_feed_from_october_wait_for_release(memory_live):
+    started(memory_live, SUMMER, traffic("2024-10-01", "2024-10-05"))
+    assert clock(memory_live)[0] == "2024-08-31"
+    assert "released: hole" in memory_live.command("release")
+    assert clock(memory_live) == ("2024-10-04", "")
+    assert {alert["type"] for alert in memory_live.read("churn-alerts")} == {"at_risk"}
+
+
+def test_dead_calls_a_rejected_producer_and_a_lost_partition_each_hold_the_clock(memory_live):
     def send(first, last, kinds=("call", "recharge"), partitions=(0, 1)):
         for kind in kinds:
             for partition in partitions:
-                live.send("usage", traffic(first, last, kind), partition=partition)
+                memory_live.send("usage", traffic(first, last, kind), partition=partition)
 
-    live.command("load", "--partitions", 2)
+    memory_live.command("load", "--partitions", 2)
     send("2024-08-15", "2024-08-31")
     send("2024-09-01", "2024-09-05", kinds=["recharge"])
-    live.worker("--no-retrain")
-    as_of, held = clock(live)
+    memory_live.worker("--no-retrain")
+    as_of, held = clock(memory_live)
     assert (as_of, held[:14]) == ("2024-08-31", "hole: call had")
 
     nearly_all_rejected = traffic("2024-09-01", "2024-09-05", amount=1e13) + traffic("2024-09-01", "2024-09-05")[::50]
-    live.send("usage", nearly_all_rejected)
-    assert clock(live)[0] == "2024-08-31"
-    assert live.status("prepaid")["rejected"] == {"bad_money": 1200}
+    memory_live.send("usage", nearly_all_rejected)
+    assert clock(memory_live)[0] == "2024-08-31"
+    assert memory_live.status("prepaid")["rejected"] == {"bad_money": 1200}
 
     send("2024-09-01", "2024-09-05", kinds=["call"])
     send("2024-09-06", "2024-09-09", partitions=[0])
-    as_of, held = clock(live)
+    as_of, held = clock(memory_live)
     assert as_of == "2024-09-05"
-    assert f"partition {live.topic('usage')}[1] had under a tenth" in held
+    assert f"partition {memory_live.topic('usage')}[1] had under a tenth" in held
 
-    live.command("load", "--as-of", "2024-09-09")  # by hand, over the hole
-    assert clock(live)[0] == "2024-09-09"
+    memory_live.command("load", "--as-of", "2024-09-09")  # by hand, over the hole
+    assert clock(memory_live)[0] == "2024-09-09"
 
 
-def test_a_close_by_hand_never_goes_back_or_ahead_of_the_wall_and_a_long_leap_waits(live):
-    started(live, traffic("2024-08-30", "2024-08-31"))
-    live.command("load", "--as-of", "2024-10-31")
-    assert clock(live) == (
+def test_a_close_by_hand_never_goes_back_or_ahead_of_the_wall_and_a_long_leap_waits(memory_live):
+    started(memory_live, traffic("2024-08-30", "2024-08-31"))
+    memory_live.command("load", "--as-of", "2024-10-31")
+    assert clock(memory_live) == (
         "2024-08-30",
         "the close by hand through 2024-10-31 is 61 days past the last event, 2024-08-31",
     )
-    live.command("release")
-    assert clock(live) == ("2024-10-31", "")
-    assert "never goes back" in live.command("load", "--as-of", "2024-09-30")
-    assert clock(live)[0] == "2024-10-31"
-    assert live.status("vod")["as_of"] is None  # it has no events
+    memory_live.command("release")
+    assert clock(memory_live) == ("2024-10-31", "")
+    assert "never goes back" in memory_live.command("load", "--as-of", "2024-09-30")
+    assert clock(memory_live)[0] == "2024-10-31"
+    assert memory_live.status("vod")["as_of"] is None  # it has no events
     with pytest.raises(Exception, match="in the future"):
-        live.command("load", "--as-of", date.today() + timedelta(2))
+        memory_live.command("load", "--as-of", date.today() + timedelta(2))
 
 
 def test_no_day_closes_during_a_load_while_workers_run(live, tmp_path):
@@ -169,49 +169,48 @@ def monthly_file(path, months, subscribers=range(80)):
 def test_a_month_that_lacks_half_the_base_waits_for_the_rest_or_for_release_even_if_closed_by_hand(
     memory_live, tmp_path
 ):
-    live = memory_live
 
     def load(months, subscribers=range(80), as_of=()):
-        return live.command("load", "--usage", monthly_file(tmp_path / "usage.csv", months, subscribers), *as_of)
+        return memory_live.command("load", "--usage", monthly_file(tmp_path / "usage.csv", months, subscribers), *as_of)
 
-    started(live, partitions=2)
-    live.command("load", "--rentals", monthly_file(tmp_path / "rentals.csv", range(5, 10)), "--as-of", "2024-09-30")
+    started(memory_live, partitions=2)
+    memory_live.command(
+        "load", "--rentals", monthly_file(tmp_path / "rentals.csv", range(5, 10)), "--as-of", "2024-09-30"
+    )
     load(range(5, 10))
     assert "close prepaid through 2024-10-31" in load([10], range(40), ("--as-of", "2024-10-31"))
     outage = "outage: 50% of regular subscribers were silent in 2024-10, against the usual 0%"
-    assert clock(live) == ("2024-10-30", outage)
-    assert live.caught_up("vod")["as_of"] == "2024-09-30"
+    assert clock(memory_live) == ("2024-10-30", outage)
+    assert memory_live.caught_up("vod")["as_of"] == "2024-09-30"
     load([10], range(40, 80))
-    assert clock(live) == ("2024-10-31", "")
+    assert clock(memory_live) == ("2024-10-31", "")
 
     load([12])  # November is lost, and the feed moves the clock by itself
-    assert clock(live)[0] == "2024-11-29"
-    assert live.read("churn-alerts") == []
-    assert "released: outage: 100% of" in live.command("release")
-    assert clock(live) == ("2024-12-26", "")
+    assert clock(memory_live)[0] == "2024-11-29"
+    assert memory_live.read("churn-alerts") == []
+    assert "released: outage: 100% of" in memory_live.command("release")
+    assert clock(memory_live) == ("2024-12-26", "")
 
 
 def test_a_pending_close_is_replaced_or_withdrawn_and_never_made_by_a_feed_that_only_comes_near(memory_live):
-    live = memory_live
-    started(live, traffic("2024-08-30", "2024-08-31"))
-    live.command("load", "--as-of", "2024-12-31")
-    assert "replaces the close of prepaid through 2024-12-31" in live.command("load", "--as-of", "2024-10-03")
-    assert "2024-12-31" not in clock(live)[1]
-    live.send("usage", traffic("2024-09-01", "2024-09-05"))
-    assert clock(live)[0] == "2024-09-04"
-    assert live.command("release", "--withdraw") == "prepaid: withdrew the close through 2024-10-03\n"
-    eventually(lambda: clock(live) == ("2024-09-04", ""))
+    started(memory_live, traffic("2024-08-30", "2024-08-31"))
+    memory_live.command("load", "--as-of", "2024-12-31")
+    assert "replaces the close of prepaid through 2024-12-31" in memory_live.command("load", "--as-of", "2024-10-03")
+    assert "2024-12-31" not in clock(memory_live)[1]
+    memory_live.send("usage", traffic("2024-09-01", "2024-09-05"))
+    assert clock(memory_live)[0] == "2024-09-04"
+    assert memory_live.command("release", "--withdraw") == "prepaid: withdrew the close through 2024-10-03\n"
+    eventually(lambda: clock(memory_live) == ("2024-09-04", ""))
 
 
 def test_history_that_is_loaded_eleven_times_and_then_a_live_topic_hold_nothing(memory_live, tmp_path):
-    live = memory_live
     (history := tmp_path / "history.jsonl").write_text("\n".join(map(json.dumps, traffic("2024-08-20", "2024-08-31"))))
-    place = ("--partitions", 1, "--usage-topic", live.topic("billing"))
+    place = ("--partitions", 1, "--usage-topic", memory_live.topic("billing"))
     for _ in range(11):
-        live.command("load", "--usage", history, *place)
-    live.send("billing", traffic("2024-09-01", "2024-09-05"))
-    live.worker("--no-retrain", *place)
-    assert clock(live) == ("2024-09-04", "")
+        memory_live.command("load", "--usage", history, *place)
+    memory_live.send("billing", traffic("2024-09-01", "2024-09-05"))
+    memory_live.worker("--no-retrain", *place)
+    assert clock(memory_live) == ("2024-09-04", "")
 
 
 def test_a_run_on_files_says_that_a_month_lacks_half_the_base(tmp_path):

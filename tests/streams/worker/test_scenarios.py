@@ -80,7 +80,10 @@ def files(folder):
     return ["--rentals", folder / "rentals.jsonl", "--usage", folder / "usage.jsonl", "--as-of", AS_OF]
 
 
-@pytest.fixture(scope="module", params=["run", "load twice", "stock client"])
+@pytest.fixture(
+    scope="module",
+    params=["run", *(pytest.param(way, marks=pytest.mark.servers) for way in ("load twice", "stock client"))],
+)
 def results(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("scenarios")
     if request.param == "run":

@@ -21,6 +21,8 @@ from tests.support.servers import HOST, RedisServer, free_port
 
 MANY = [f"s{number}" for number in range(10_000)]
 
+pytestmark = pytest.mark.servers
+
 
 class Bench:
     def __init__(self, runner, url, namespace):
