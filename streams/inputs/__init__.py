@@ -9,7 +9,7 @@ other table from `read_table`.
 from ebbwatch.streams.inputs.any_table import read_table
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.reader import EventReader, Readers, open_inputs
-from ebbwatch.streams.inputs.rendering import Records
+from ebbwatch.streams.inputs.rendering import RenderedEvents
 from ebbwatch.streams.settings.inputs import Frame
 
-__all__ = ["Chunk", "EventReader", "Frame", "Readers", "Records", "open_inputs", "read_table"]
+__all__ = ["Chunk", "EventReader", "Frame", "Readers", "RenderedEvents", "open_inputs", "read_table"]

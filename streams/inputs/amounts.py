@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.inputs.columns import Finder
+from ebbwatch.streams.inputs.columns import ColumnFinder
 from ebbwatch.streams.inputs.forms.table import Table
 from ebbwatch.streams.inputs.headers import counts_units, names_recharges, plain, set_of, stem, words_in
 from ebbwatch.streams.inputs.questions import words
@@ -28,7 +28,7 @@ _MEASURE_QUALIFIERS = {"call", "data", "session", "total", "used", "usage", "in"
 _WAYS = set_of("up down uplink downlink upload download ul dl rx tx sent received out input output")
 
 
-def price_columns(finder: Finder) -> dict[str, str]:
+def price_columns(finder: ColumnFinder) -> dict[str, str]:
     """A rental's price: one column, or the price of a unit beside a count of units."""
     if "price" in finder.given:
         return finder.optional("price")
@@ -37,7 +37,7 @@ def price_columns(finder: Finder) -> dict[str, str]:
     return _in_whole_units(finder, finder.optional("price"))
 
 
-def _price_among(finder: Finder, found: list[str]) -> dict[str, str]:
+def _price_among(finder: ColumnFinder, found: list[str]) -> dict[str, str]:
     table, counts = finder.table, [header for header in finder.free if counts_units(header)]
     each = [header for header in found if _is_of_one_unit(header)]
     if len(each) == 1 and len(counts) == 1:
@@ -55,7 +55,7 @@ def _price_among(finder: Finder, found: list[str]) -> dict[str, str]:
     return _in_whole_units(finder, {"price": found[0]})
 
 
-def amount_columns(finder: Finder) -> dict[str, str]:
+def amount_columns(finder: ColumnFinder) -> dict[str, str]:
     """A usage file's `amount`, and its `recharge_amount` if top-ups have a column of their own."""
     if "amount" in finder.given:
         return finder.optional("amount")
@@ -69,7 +69,7 @@ def amount_columns(finder: Finder) -> dict[str, str]:
     return _in_whole_units(finder, found | finder.optional("amount"))
 
 
-def quantity_columns(finder: Finder) -> dict[str, str]:
+def quantity_columns(finder: ColumnFinder) -> dict[str, str]:
     """A `duration` measures calls and `bytes` measure data, while a `quantity` measures any kind."""
     if "quantity" in finder.given or finder.among({"quantity"}):
         found = finder.optional("quantity")
@@ -87,7 +87,7 @@ def quantity_columns(finder: Finder) -> dict[str, str]:
     return found if found and not others else finder.optional("quantity")
 
 
-def _money_headers(finder: Finder, field: str) -> list[str]:
+def _money_headers(finder: ColumnFinder, field: str) -> list[str]:
     """The likeliest to be the row's total come first."""
     known = finder.aliased(field)
     found = [header for header in finder.free if header in known or _names_money(header)]
@@ -128,7 +128,7 @@ def _is_product(table: Table, total: str, each: str, count: str) -> bool:
         return len({*map(len, columns)}) == 1 and np.allclose(columns[0], columns[1] * columns[2], atol=0.01)
 
 
-def _in_whole_units(finder: Finder, found: dict[str, str]) -> dict[str, str]:
+def _in_whole_units(finder: ColumnFinder, found: dict[str, str]) -> dict[str, str]:
     for field, header in found.items():
         parts = [_PARTS_OF_ONE[word] for word in words_in(header) if word in _PARTS_OF_ONE]
         if parts and field not in finder.given:

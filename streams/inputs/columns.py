@@ -27,7 +27,7 @@ _TOTALS_HELP = "Give --column time=HEADER, or name the totals of usage, as in --
 _MOST_OFFERED = 5
 
 
-class Finder:
+class ColumnFinder:
     """`mapped` has the header of each field that a source sets. `ignored` headers are never taken."""
 
     def __init__(

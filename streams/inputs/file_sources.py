@@ -7,7 +7,7 @@ from pathlib import Path
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.inputs.amounts import amount_columns, price_columns, quantity_columns
-from ebbwatch.streams.inputs.columns import FIELDS_IN_FILES, Finder, headers_like
+from ebbwatch.streams.inputs.columns import FIELDS_IN_FILES, ColumnFinder, headers_like
 from ebbwatch.streams.inputs.forms.opening import STANDARD_INPUT, EmptyFile, open_table
 from ebbwatch.streams.inputs.forms.partitions import with_partitions
 from ebbwatch.streams.inputs.forms.table import Table
@@ -101,7 +101,7 @@ class FileSources:
 
     def _layout(self, file: SourceFile, table: MappedTable) -> Layout:
         ignored = frozenset(header for name in file.options.ignore for header in headers_like(table, [name]))
-        finder = Finder(table, FIELDS_IN_FILES[file.service], self.names, table.fields, ignored)
+        finder = ColumnFinder(table, FIELDS_IN_FILES[file.service], self.names, table.fields, ignored)
         columns = {"subscriber_id": finder.required("subscriber_id")}
         path = file.path if isinstance(file.path, Path) else None
         layout = Layout(table, path, file.service, columns, frozenset(finder.given), ignored)
@@ -122,7 +122,7 @@ class FileSources:
         return replace(layout, recharges=file.recharges or only_top_ups)
 
 
-def _completed(layout: Layout, finder: Finder, *done: str) -> Layout:
+def _completed(layout: Layout, finder: ColumnFinder, *done: str) -> Layout:
     """With the columns of the service's other fields."""
     for field in FIELDS_IN_FILES[layout.service]:
         if field not in (*layout.columns, *done, *TOTALS, "month", "year"):

@@ -25,7 +25,7 @@ from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SplitPeop
 from ebbwatch.streams.inputs.questions.unread import UnreadColumns
 from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.rejects import FileCounts, RejectedFile
-from ebbwatch.streams.inputs.rendering import Records, render
+from ebbwatch.streams.inputs.rendering import RenderedEvents, render
 from ebbwatch.streams.inputs.totals_file import TotalsFile
 from ebbwatch.streams.settings.inputs import InputOptions
 
@@ -81,7 +81,7 @@ class EventReader:
         may_repeat = len(self._files) > 1 and self._repeats != "parts"
         return ahead(self._read(DerivedIds(self._repeats) if may_repeat else None))
 
-    def records(self) -> Iterator[Records]:
+    def records(self) -> Iterator[RenderedEvents]:
         """The good rows for the input topic, every one with an id."""
         return ahead(render(chunk) for chunk in self._read(DerivedIds(self._repeats)) if len(chunk.lines))
 

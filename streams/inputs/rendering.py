@@ -19,13 +19,13 @@ from ebbwatch.streams.inputs.topic_accounts import attributes_in
 _KIND_NAMES = {int(kind): word for word, kind in KIND_WORDS.items() if word}
 
 
-class Records(NamedTuple):
+class RenderedEvents(NamedTuple):
     keys: Text
     values: Text
     chunk: Chunk
 
 
-def render(chunk: Chunk) -> Records:
+def render(chunk: Chunk) -> RenderedEvents:
     """JSON under the fields' own names. An optional field that no row of the chunk has is left out."""
     subscribers = text_in(chunk.cells, "subscriber_id")
     fields = {
@@ -35,7 +35,7 @@ def render(chunk: Chunk) -> Records:
     }
     frame = pl.DataFrame({field: cells for field, cells in fields.items() if cells.null_count() < len(cells)})
     values = _with_attributes(json_rows(frame), chunk) if chunk.accounts else json_rows(frame)
-    return Records(subscribers, values, chunk)
+    return RenderedEvents(subscribers, values, chunk)
 
 
 def _event(chunk: Chunk) -> dict[str, pl.Series]:
