@@ -65,6 +65,11 @@ class Process:
         return self._megabytes("VmRSS")
 
     @property
+    def private_megabytes(self) -> float | None:
+        """Resident, less the pages of files, which the system can take back."""
+        return self._megabytes("RssAnon")
+
+    @property
     def processor_seconds(self) -> float:
         user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")

@@ -20,7 +20,7 @@ OWNER = np.dtype(
         ("ending", "u2"),  # the status that it gives
     ]
 )
-FORMER = np.dtype([*OWNER.descr, ("until", "u2"), ("row", "i4"), ("months", "u8", MONTH_WORDS)], align=True)
+FORMER = np.dtype([*OWNER.descr, ("until", "u2"), ("row", "i8"), ("months", "u8", MONTH_WORDS)], align=True)
 
 _ENDINGS = np.zeros(len(Kind), np.uint16)
 _ENDINGS[[Kind.TERMINATED, Kind.SWITCHED, Kind.EXCLUDED]] = Status.TERMINATED, Status.SWITCHED, Status.ABSENT

@@ -32,7 +32,7 @@ class Changelog:
         self.partition, self._allocator = partition, allocator
         self.base_offset = 0
         self.number = 0  # of the last entry; it only ever grows, whoever owns the shard
-        self._bytes = 0  # from the base on
+        self.size = 0  # in bytes, from the base on
         self._overhead = _SMALL_BYTES  # twice what a base holds besides the shard's columns
         self._entry, self._filled = np.empty(0, np.uint8), 0  # the one being read
 
@@ -54,7 +54,7 @@ class Changelog:
             number, place, size, is_base = _KEY.unpack(records.keys[index].ljust(_KEY.size)[: _KEY.size])
             expected = (self.number, self._filled) if self._filled else journal and (self.number + 1, 0)
             if is_base and place == 0 and size < _LARGEST_ENTRY:
-                journal, self._bytes, self.base_offset = None, 0, offset
+                journal, self.size, self.base_offset = None, 0, offset
             elif not expected:  # a broker that crashed can bring back part of what was trimmed
                 continue
             elif (number, place) != expected:
@@ -63,7 +63,7 @@ class Changelog:
                 self._entry, self.number = np.empty(size, np.uint8), number
             chunk = records.values.data[records.values.starts[index] : records.values.ends[index]]
             self._entry[place : place + len(chunk)] = chunk
-            self._filled, self._bytes = (place + len(chunk)) % size, self._bytes + len(chunk) + _FRAMING_BYTES
+            self._filled, self.size = (place + len(chunk)) % size, self.size + len(chunk) + _FRAMING_BYTES
             if not self._filled:
                 entry, self._entry = self._entry, np.empty(0, np.uint8)
                 journal = journal.apply(entry) if journal else Journal.restore(entry, self._allocator)
@@ -74,11 +74,11 @@ class Changelog:
 
     def expire_base(self) -> None:
         """Make the next entry a base."""
-        self._bytes = _LARGEST_ENTRY
+        self.size = _LARGEST_ENTRY
 
     def wants_base(self, journal: Journal) -> bool:
         """Once the changelog is twice the state; so with a new base beside it, it is never over three times."""
-        return journal.needs_base or self._bytes > 2 * journal.engine.shard.nbytes + self._overhead
+        return journal.needs_base or self.size > 2 * journal.engine.shard.nbytes + self._overhead
 
     def next_entry(self, journal: Journal, limit: int) -> tuple[Iterator[Batch], bool]:
         """The records that store what has changed, and whether they are a base."""
@@ -86,8 +86,8 @@ class Changelog:
         pieces = journal.base() if is_base else journal.delta()
         size = sum(map(len, pieces))
         if is_base:
-            self._bytes, self._overhead = 0, max(2 * (size - journal.engine.shard.nbytes), _SMALL_BYTES)
-        self.number, self._bytes = self.number + 1, self._bytes + size + _FRAMING_BYTES
+            self.size, self._overhead = 0, max(2 * (size - journal.engine.shard.nbytes), _SMALL_BYTES)
+        self.number, self.size = self.number + 1, self.size + size + _FRAMING_BYTES
         chunks = _chunks(pieces, max(limit - _FRAMING_BYTES, 1))
         return (one_record(_KEY.pack(self.number, place, size, is_base), chunk) for place, chunk in chunks), is_base
 

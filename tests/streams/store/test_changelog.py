@@ -1,7 +1,3 @@
-import asyncio
-
-import pytest
-
 from ebbwatch.models.engine.engine import Engine
 from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.events.kinds import Service
@@ -10,9 +6,7 @@ from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.kafka.admin import MOST_BATCH_BYTES
 from ebbwatch.streams.kafka.batch_reader import read_batches
 from ebbwatch.streams.kafka.client import Partition
-from ebbwatch.streams.settings import Settings
-from ebbwatch.streams.store.changelog import Changelog, read_engines
-from ebbwatch.streams.store.namespace import existing_namespace
+from ebbwatch.streams.store.changelog import Changelog
 from tests.support.events import events_of
 from tests.support.live import eventually
 
@@ -21,22 +15,26 @@ def rentals(subscribers):
     return [{"subscriber_id": n, "time": "2024-03-01", "event_id": "once"} for n in range(subscribers)]
 
 
-def test_the_changelog_stays_within_three_times_the_state_and_its_records_fit_a_default_broker(live):
-    async def state_bytes():
-        async with existing_namespace(Settings(broker=live.address, namespace=live.namespace)) as namespace:
-            return sum(engine.shard.nbytes for engine in await read_engines(namespace, Service.VOD))
+def test_the_changelog_stays_within_twice_the_state_however_small_its_steps():
+    journal, changelog = Journal(Engine(Shard(Service.VOD, Rules()))), Changelog(Partition("changelog", 0))
+    journal.engine.add(events_of("vod", rentals(8000)), today=0)
+    size = largest = 0
+    for step in range(1000):
+        journal.engine.add(events_of("vod", [{"subscriber_id": step, "time": "2024-03-02"}]), today=0)
+        batches, is_base = changelog.next_entry(journal, MOST_BATCH_BYTES)
+        size = sum(len(batch.body) for batch in batches) + (0 if is_base else size)
+        largest = max(largest, size)
+    snapshot = sum(map(len, journal.base()))
+    assert 1.5 * snapshot < largest <= 2 * snapshot + (32 << 10)
 
-    def record_sizes():
-        return [len(message.value()) for message in live.messages("vod-changelog")]
 
-    worker, largest = live.worker("--partitions", 1, "--no-retrain").ready(), 0
-    for rounds in range(1, 9):
-        live.send("rentals", rentals(8000) * 3)  # repeats grow the changelog and not the state
-        eventually(lambda: live.status("vod")["duplicates"] == 8000 * (3 * rounds - 1))  # noqa: B023
-        largest = max(largest, sum(record_sizes()))
-    assert MOST_BATCH_BYTES < asyncio.run(state_bytes()) == pytest.approx(8000 * 192)
-    assert largest <= 3 * 8000 * 192
-    assert max(record_sizes()) <= MOST_BATCH_BYTES
+def test_a_changelogs_records_fit_a_default_broker_and_a_foreign_one_stops_the_worker(live):
+    worker = live.worker("--partitions", 1, "--no-retrain").ready()
+    live.send("rentals", [event | {"subscriber_id": f"{event['subscriber_id']:0200}"} for event in rentals(8000)])
+    eventually(lambda: live.status("vod")["subscribers"] == 8000)
+    live.command("forget", "0" * 200)  # which writes a whole snapshot
+    sizes = [len(message.value()) for message in live.messages("vod-changelog")]
+    assert MOST_BATCH_BYTES / 2 < max(sizes) <= MOST_BATCH_BYTES < sum(sizes)
 
     assert worker.stop() == 0
     live.send("vod-changelog", [b"not ours"])

@@ -1,4 +1,4 @@
-"""What release 0.1.0 stored, as Kafka record batches. These files are never made again."""
+"""What each format stored, as Kafka record batches. These files are never made again."""
 
 import json
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from ebbwatch.models.engine.checkpoint import Checkpoint
+from ebbwatch.models.engine.journal import Journal
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.batch_reader import read_batches
@@ -37,6 +38,30 @@ def test_a_changelog_of_format_1_opens_whole_and_goes_on(service):
     assert (engine.shard.kept_events, rows_of(engine.take_outputs().churn_alerts)) == (kept, [])
     engine.add(events_of(service, [{"subscriber_id": "late", "time": "2024-02-05"}]), today=0)
     assert f"{service}:late:at_risk:2024-08:1" in [alert["id"] for alert in rows_of(engine.take_outputs().churn_alerts)]
+
+
+def test_sealed_months_repeats_and_monthly_totals_of_format_1_open_and_can_be_corrected():
+    journal = Changelog(Partition("changelog", 0)).read(records("changelog-totals-1.bin"), None).resume()
+    assert journal.needs_base
+    engine = Journal.restore(b"".join(journal.base())).resume().engine
+    assert engine.profiles().select("subscriber_id", "frequency", "monetary", "beta", "status").rows() == [
+        ("sealed", 0, None, 0, "churned"),
+        ("base", 3, 340, 0, "unused"),
+        ("repeat", 0, None, 1, "active"),
+        ("delta", 3, 340, 0, "unused"),
+    ]
+    total = {"event_id": "2024-03:recharge:1", "time": "2024-03-31", "kind": "recharge", "amount": 10, "load": 1}
+    engine.add(events_of("prepaid", [total | {"subscriber_id": name} for name in ("base", "delta")]), today=50)
+    assert engine.profiles()["spend"].to_list() == [0, 10, 0, 10]
+
+
+def test_a_changelog_and_routed_events_of_format_2_open():
+    engine = Changelog(Partition("changelog", 0)).read(records("changelog-accounts-2.bin"), None).resume().engine
+    assert engine.profiles().select("frequency", "spend", "status", "region").rows() == [
+        (199, 4926, "terminated", "north")
+    ]
+    assert engine.unload(2) and engine.profiles()["frequency"].to_list() == [200]
+    assert unseen_events(records("routed-2.bin"), {}).events.versions.tolist() == [(2**63 - 1, 2, True), (7, 0, False)]
 
 
 def test_routed_events_of_format_1_open_and_are_taken_once():
