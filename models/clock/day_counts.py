@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebbwatch.models.calendar import LAST_DAY
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_ACTIVITY
 
 WITNESSES = 10
 """How many of the latest event times are kept. The feed is as far as the earliest of those that it needs."""
 
-DAYS = LAST_DAY + 1
+KINDS, DAYS = int(np.flatnonzero(IS_ACTIVITY)[-1]) + 1, LAST_DAY + 1
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,12 @@ class DayCounts:
 class DayCounter:
     def __init__(self, start: DayCounts | None = None) -> None:
         start = start or DayCounts([], [], [])
-        self._table = np.zeros(len(Kind) * DAYS, np.int64)
+        self._table = np.zeros(KINDS * DAYS, np.int64)
         self._table[start.places] = start.counts
         self._latest = np.array(start.latest, np.int64)
 
     def add(self, records: np.ndarray) -> None:
+        """Purchases and usage only."""
         np.add.at(self._table, records["kind"] * np.int64(DAYS) + records["day"], 1)
         seconds = records["second"]
         later = seconds[seconds > self._latest[0]] if len(self._latest) == WITNESSES else seconds

@@ -2,17 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ebbwatch.models.calendar import date_of, day_at, last_day_of
-from ebbwatch.models.clock.day_counts import DAYS, WITNESSES, DayCounts
+from ebbwatch.models.clock.day_counts import DAYS, KINDS, WITNESSES, DayCounts
 from ebbwatch.models.clock.holes import USUAL_DAYS, Flow, Hole, find_holes, flows_by_kind
 from ebbwatch.models.clock.outages import Outage
 from ebbwatch.models.clock.regulars import first_month
 from ebbwatch.models.clock.strays import last_real_day
-from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.state.churn import NO_DAY
 
 LONGEST_LEAP = 31
@@ -63,12 +63,13 @@ class FeedVolume:
 
     def __init__(self, produced: Mapping[str, DayCounts], loaded: LoadedVolume) -> None:
         live, self._flows = _empty_table(), {}
+        loaded_of = cache(lambda *kinds: loaded.most[list(kinds)].sum(axis=0))
         for name, counts in produced.items():
             kinds, days = np.divmod(counts.places, DAYS)
             live[kinds, days] += np.array(counts.counts, np.int64)
             own = np.bincount(days, counts.counts, DAYS).astype(np.int64)
             # A load may fill a partition's hole. But it sets no usual volume there, since it ends.
-            self._flows[f"partition {name}"] = Flow(own, own + loaded.most[np.unique(kinds)].sum(axis=0))
+            self._flows[f"partition {name}"] = Flow(own, own + loaded_of(*np.flatnonzero(np.bincount(kinds))))
         least = live + loaded.least
         self._days = least.sum(axis=0)
         self._flows |= flows_by_kind(least, live + loaded.most)
@@ -92,7 +93,7 @@ class FeedVolume:
         if len(self._latest) < witnesses:
             return Closable()
         reached = self._latest[witnesses - 1]
-        frontier = day_at(min(now, reached) - grace_seconds, timezone) - 1
+        frontier = last_day_past(min(now, reached), grace_seconds, timezone)
         closable = Closable(frontier, frontier)
         for hole in self._holes(as_of, frontier, released):
             closable = closable.held_at(hole.first_day - 1, hole.flow, f"hole: {hole}")
@@ -123,5 +124,10 @@ class FeedVolume:
         return int(np.clip(np.median(busy_days) // 10, 2, WITNESSES)) if len(busy_days) else 2
 
 
+def last_day_past(moment: float, grace_seconds: float, timezone: str) -> int:
+    """The last day that had ended by the grace at a Unix time."""
+    return day_at(moment - grace_seconds, timezone) - 1
+
+
 def _empty_table() -> np.ndarray:
-    return np.zeros((len(Kind), DAYS), np.int64)
+    return np.zeros((KINDS, DAYS), np.int64)

@@ -48,3 +48,5 @@ def _lines(found: dict[str, Any]) -> Iterator[str]:
         yield from ("", line)
     if any(service["held"] for service in found["services"].values()):
         yield from ("", "A held clock goes on when the missing data comes, or after `ebbwatch release`.")
+    if any("close by hand" in reason for service in found["services"].values() for reason in service["held"]):
+        yield "If that close is a mistake, `ebbwatch release --withdraw` takes it back."

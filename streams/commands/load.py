@@ -26,12 +26,13 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.counts import held_because
 from ebbwatch.streams.store.dead_letters import rejected_row_batches
 from ebbwatch.streams.store.load_history import new_load
 from ebbwatch.streams.store.loading import Sender, day_to_close, requests_for, shown_names
 from ebbwatch.streams.store.namespace import Namespace, made_namespace
-from ebbwatch.streams.store.progress import as_of_day
-from ebbwatch.streams.store.records import PastLoad
+from ebbwatch.streams.store.progress import as_of_day, once_workers
+from ebbwatch.streams.store.records import ClockProgress, PastLoad
 
 
 async def load_files(settings: Settings, as_of: int | None) -> list[str]:
@@ -47,7 +48,7 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
             return [f"Namespace {namespace.name} has its topics."]
         lines = _about_close(namespace, list(Service), day)
         await namespace.control.put(requests_for(Service, ClockRequest(day)))
-        return lines
+        return lines + await _holds_on_close(namespace, list(Service))
 
 
 async def settings_in(namespace: Namespace, settings: Settings) -> Settings:
@@ -78,8 +79,9 @@ async def _load(namespace: Namespace, settings: Settings, day: int | None) -> li
             async with new_load(namespace, inputs, record, day, services or list(Service)) as load:
                 sent = [await _send(namespace, name, reader, load) for name, reader in by_input(readers).items()]
                 await _send_rejected(namespace, rejected)
-    counts = await asyncio.gather(*(_counts_line(namespace, settings, service, load) for service in services))
-    return [*chain(*sent), *counts, *closing, f"This was load {load}. `ebbwatch unload {load}` takes it back."]
+    counting = asyncio.gather(*(_counts_line(namespace, settings, service, load) for service in services))
+    counts, holds = await asyncio.gather(counting, _holds_on_close(namespace, services or list(Service)))
+    return [*chain(*sent), *counts, *closing, *holds, f"This was load {load}. `ebbwatch unload {load}` takes it back."]
 
 
 async def _counts_line(namespace: Namespace, settings: Settings, service: Service, load: int) -> str:
@@ -123,6 +125,24 @@ def _about_close(namespace: Namespace, services: list[Service], day: int) -> lis
         if (closed := as_of_day(namespace, service)) > day:
             lines.append(f"{service} is already closed through {date_of(closed)}, and a clock never goes back.")
     return lines
+
+
+async def _holds_on_close(namespace: Namespace, services: list[Service]) -> list[str]:
+    """Why a close by hand stays pending, if the workers are there to say so."""
+
+    def pending(service: Service) -> str:
+        return CloseByHand.among(namespace.control.values(folders.requests(service)), LAST_DAY).name
+
+    def is_judged(service: Service) -> bool:
+        return pending(service) in ("", *namespace.progress.get(folders.CLOCKS[service], ClockProgress()).requests)
+
+    await namespace.control.sync()
+    if not await once_workers(namespace, lambda: all(map(is_judged, services))):
+        return []
+    await namespace.control.sync()
+    return [
+        f"{each} is held: {reason}" for each in filter(pending, services) for reason in held_because(namespace, each)
+    ]
 
 
 async def _send(namespace: Namespace, name: str, reader: EventReader, load: int) -> list[str]:

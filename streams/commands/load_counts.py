@@ -21,10 +21,9 @@ from ebbwatch.streams.store.counts import counts_of
 from ebbwatch.streams.store.erasure import unloaded
 from ebbwatch.streams.store.load_history import past_loads
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.progress import unread
+from ebbwatch.streams.store.progress import is_read, once_workers, unread
 from ebbwatch.streams.store.records import ShardProgress
 
-_STILL_SECONDS, _MOST_SECONDS = 2, 30  # how long `load` waits for workers that are still, and for those at work
 _MOST_COPIED = 2_000_000  # events
 
 _WORDS = {
@@ -54,7 +53,7 @@ def in_words(counts: Mapping[str, int]) -> str:
 async def counts_after(namespace: Namespace, settings: Settings, service: Service, load: int) -> dict[str, int] | None:
     """From the workers, or from copies of the shards where no worker is running. None if both would take long."""
     ends = await committed_ends_of(namespace.client, await namespace.input_partitions(service))
-    if namespace.has_rules and await _workers_read(namespace, service, ends):
+    if await _workers_read(namespace, service, ends):
         return outcomes_of(load, namespace.progress.values(folders.shards(service)).values())
     if unread(namespace, service, ends) + counts_of(namespace, service)["kept_events"] > _MOST_COPIED:
         return None
@@ -64,19 +63,16 @@ async def counts_after(namespace: Namespace, settings: Settings, service: Servic
 
 async def _workers_read(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> bool:
     """Waits for the shards to have all input before `ends`."""
-    progress, deadline, routed_ends = namespace.progress, time.monotonic() + _MOST_SECONDS, None
-    while time.monotonic() < deadline:
-        position = progress.position
-        if not unread(namespace, service, ends):
-            routed_ends = routed_ends or await ends_of(namespace.client, namespace.routed_partitions(service))
-            offsets = {int(name): shard.offset for name, shard in progress.values(folders.shards(service)).items()}
-            if all(offsets.get(partition.number, 0) >= end for partition, end in routed_ends.items()):
-                return True
-        if progress.position == position:
-            await progress.moved(_STILL_SECONDS)
-        if progress.position == position:
-            break
-    return False
+    if not await once_workers(namespace, lambda: is_read(namespace, service, ends)):
+        return False
+    routed_ends = await ends_of(namespace.client, namespace.routed_partitions(service))
+
+    def have_read_it() -> bool:
+        shards = namespace.progress.values(folders.shards(service))
+        offsets = {int(name): shard.offset for name, shard in shards.items()}
+        return all(offsets.get(partition.number, 0) >= end for partition, end in routed_ends.items())
+
+    return await once_workers(namespace, have_read_it)
 
 
 async def list_loads(namespace: Namespace) -> dict[str, Any]:

@@ -128,3 +128,14 @@ async def catch_up(namespace: Namespace, waiting: Callable[[str], None]) -> None
         while missing := await goal.missing():
             waiting(f"{goal.service}: {missing}")
             await asyncio.sleep(0.1)
+
+
+async def once_workers(namespace: Namespace, have_done: Callable[[], bool]) -> bool:
+    """For a command that needs no workers. False if they are still for 2 seconds, or have not done it in 30."""
+    progress, deadline = namespace.progress, time.monotonic() + 30
+    while namespace.has_rules and not have_done() and time.monotonic() < deadline:
+        position = progress.position
+        await progress.moved(timeout_seconds=2)
+        if progress.position == position:
+            break
+    return namespace.has_rules and have_done()

@@ -5,7 +5,7 @@ import time
 from functools import cached_property
 
 from ebbwatch.models.calendar import date_of, day_at
-from ebbwatch.models.clock.live import Closable, FeedVolume, LoadedVolume, Released
+from ebbwatch.models.clock.live import Closable, FeedVolume, LoadedVolume, Released, last_day_past
 from ebbwatch.models.clock.outages import find_outages
 from ebbwatch.models.clock.regulars import STILL_SILENT
 from ebbwatch.models.clock.requests import ClockRequest, CloseByHand, months_to_judge
@@ -48,12 +48,12 @@ class Clock(LeaderTask):
         """
         requests = self.control.values(folders.requests(self.service))
         loads, loads_at = unfinished_loads(self.namespace), self.control.changed_at(folders.LOADS, folders.UNLOADED)
-        first = self._closable(self._feed())
-        ends = await self._read_all_input()
-        if loads:
-            await self._publish({}, loads, ends, requests)
+        if loads or (self._is_up_to_date and not requests):
+            await self._publish({}, loads, await self._read_all_input(), requests)
             return True
 
+        first = self._closable(self._feed())
+        ends = await self._read_all_input()
         feed = self._feed()
         close = CloseByHand.among(requests, day_at(time.time(), self.namespace.rules.timezone) - 1)
         by_feed, by_hand = await self._short_of_outages(feed, self._closable(feed), close)
@@ -71,6 +71,13 @@ class Clock(LeaderTask):
         held = dict.fromkeys(by_hand.held + (by_feed.held if by_hand.day <= by_feed.day else ()))
         await self._publish(changes, [*held], ends if is_final else None, requests)
         return is_final
+
+    @property
+    def _is_up_to_date(self) -> bool:
+        """As it is for most of each day: the wall clock lets no further day close, so the feed need not be judged."""
+        return self._as_of >= last_day_past(
+            time.time(), self.settings.grace_hours * 3600, self.namespace.rules.timezone
+        )
 
     def _feed(self) -> FeedVolume:
         """Loads may be thousands, so they are added up again only when one has changed."""

@@ -178,8 +178,9 @@ def test_a_month_that_lacks_half_the_base_waits_for_the_rest_or_for_release_even
         "load", "--rentals", monthly_file(tmp_path / "rentals.csv", range(5, 10)), "--as-of", "2024-09-30"
     )
     load(range(5, 10))
-    assert "close prepaid through 2024-10-31" in load([10], range(40), ("--as-of", "2024-10-31"))
+    said = load([10], range(40), ("--as-of", "2024-10-31"))
     outage = "outage: 50% of regular subscribers were silent in 2024-10, against the usual 0%"
+    assert f"close prepaid through 2024-10-31.\nprepaid is held: {outage}" in said
     assert clock(memory_live) == ("2024-10-30", outage)
     assert memory_live.caught_up("vod")["as_of"] == "2024-09-30"
     load([10], range(40, 80))
