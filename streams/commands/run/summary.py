@@ -22,7 +22,7 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
         *_first_few(taken.reader.notes),
         *taken.account_notes,
         f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
-        f"{_many(len(shard), 'subscriber')}{': ' * bool(statuses)}{statuses}.",
+        f"{_many(shard.listed_count, 'subscriber')}{': ' * bool(statuses)}{statuses}.",
         *_segments(findings),
         *_risk(findings),
         *findings.remarks,
@@ -40,7 +40,7 @@ def note_input(findings: Findings, taken: ServiceInput) -> None:
 
 def _left_out(taken: ServiceInput) -> Iterator[str]:
     if duplicates := taken.shard.duplicates:
-        yield f"Left out: {_many(duplicates, 'duplicate')} of a counted event."
+        yield f"{_many(duplicates, 'duplicate')} of an id: repeats count once, and corrections replace or withdraw."
     for cause, count in taken.reader.rejected.most_common():
         yield f"Rejected: {_many(count, 'row')}, where {cause} (see rejected.csv)."
     if taken.strays:
