@@ -127,7 +127,7 @@ def _sampled(options: InputOptions, timezone: str) -> InspectedRows:
 
 def _report(sample: InspectedRows, questions: list[Question]) -> Iterator[str]:
     reader, service = sample.reader, sample.reader.layouts[0].service
-    yield f"Read as {_OPTIONS[service]} ({service}); --service chooses."
+    yield f"Read as {_OPTIONS[service]}: --service {service}."
     if questions:
         yield from ["", "Open questions. Below, each has its first answer: check that it is right."]
         yield from (f"  {question}" for question in questions)
@@ -151,5 +151,5 @@ def _columns(layout: Layout) -> Iterator[str]:
     for name, header in layout.columns.items():
         if layout.has(name):
             source = "computed" if header in layout.table.computed else shown(header)
-            yield f"  {PARTS.get(name, name):<18} {source}"
-    yield f"  {'not read':<18} {listed(layout.left)}"
+            yield f"  {PARTS.get(name, name):<22} {source}"
+    yield f"  {'not read':<22} {listed(layout.left)}"

@@ -53,11 +53,13 @@ async def load_files(settings: Settings, as_of: int | None) -> list[str]:
 
 async def settings_in(namespace: Namespace, settings: Settings) -> Settings:
     """With what the namespace has fixed. A given setting that differs from that is refused."""
-    if not namespace.has_rules:
-        return settings if "ids" in settings.model_fields_set else settings.model_copy(update={"ids": namespace.ids})
-    namespace.require_rules(settings, Rules.model_fields)
-    await namespace.fix_ids(settings)
-    return settings.model_copy(update={"ids": namespace.ids, "timezone": namespace.rules.timezone})
+    if namespace.has_rules:
+        namespace.require_rules(settings, Rules.model_fields)
+        await namespace.fix_ids(settings)
+        settings = settings.model_copy(update={"timezone": namespace.rules.timezone})
+    if "ids" in settings.model_fields_set or settings.ids == namespace.ids:
+        return settings  # a default must stay one, so that the reader still asks about ids in two spellings
+    return settings.model_copy(update={"ids": namespace.ids})
 
 
 def by_input(readers: Readers) -> dict[str, EventReader]:

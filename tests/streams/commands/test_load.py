@@ -4,8 +4,10 @@ import signal
 import subprocess
 import sys
 
+import pytest
 from typer.testing import CliRunner
 
+from ebbwatch.models.errors import InputError
 from ebbwatch.streams.cli.main import app
 from ebbwatch.streams.store.loading import Sender
 from tests.support.backfills import LAST_DAY, as_file, calm, rentals
@@ -63,3 +65,11 @@ def test_a_load_from_standard_input_lifts_only_the_hold_of_the_same_rows(memory_
     assert "the load of standard input has not finished" in memory_live.status("prepaid")["held"][0]
     assert load("ana") == 0
     assert memory_live.status("prepaid")["held"] == []
+
+
+def test_a_load_asks_before_it_sends_and_takes_the_option_that_it_prints(memory_live, tmp_path):
+    (path := tmp_path / "calls.csv").write_text("msisdn,date\n+905550000001,2024-01-05\n05550000001,2024-01-06\n")
+    with pytest.raises(InputError, match="--ids phone:TR"):
+        memory_live.command("load", "--usage", path)
+    memory_live.command("load", "--usage", path, "--ids", "phone:TR")
+    assert [record["subscriber_id"] for record in memory_live.read("usage")] == ["+905550000001"] * 2
