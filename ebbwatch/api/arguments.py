@@ -8,13 +8,14 @@ from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeAlias, get_origin
 
+import numpy as np
 import pandas as pd
 import polars as pl
 
 from ebbwatch.models.calendar import FIRST_DAY, LAST_DAY, date_of, day_of
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.settings import Settings, load_settings
-from ebbwatch.streams.settings.inputs import Frame
+from ebbwatch.streams.settings.inputs import Frame, Input
 
 PathLike: TypeAlias = str | os.PathLike[str]
 Data: TypeAlias = pd.DataFrame | pl.DataFrame | PathLike
@@ -38,12 +39,18 @@ def _as_option(name: str, value: Any) -> Any:
     if kind == list[str] and isinstance(value, Mapping):
         return [f"{key}={each}" for key, each in value.items()]
     if get_origin(kind) is list:
-        return [as_input(name, each) for each in listed(value)]
-    return as_input(name, value)
+        return [_as_input(name, each) for each in listed(value)]
+    return _as_input(name, value)
 
 
-def as_input(name: str, value: Any) -> Any:
+def _as_input(name: str, value: Any) -> Any:
     return Frame(name, value) if isinstance(value, pd.DataFrame | pl.DataFrame) else value
+
+
+def table_from(table: Data | np.ndarray) -> Input:
+    if isinstance(table, str | os.PathLike):
+        return Path(table)
+    return Frame("table", table if isinstance(table, pl.DataFrame) else pd.DataFrame(table))
 
 
 def listed(value: Any) -> list[Any]:

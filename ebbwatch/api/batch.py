@@ -4,9 +4,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import pandas as pd
 
-from ebbwatch.api.arguments import Data, Day, Inputs, PathLike, as_input, day_from, listed, scratch_file, settings_from
+from ebbwatch.api.arguments import (
+    Data,
+    Day,
+    Inputs,
+    PathLike,
+    day_from,
+    listed,
+    scratch_file,
+    settings_from,
+    table_from,
+)
 from ebbwatch.api.results import Clustering, Results, Training
 from ebbwatch.models.clustering.attributes import Roles
 from ebbwatch.streams.commands.cluster import cluster_table
@@ -48,7 +59,7 @@ def train(
 
 
 def cluster(
-    table: Data,
+    table: Data | np.ndarray,
     k: int | None = None,
     *,
     method: Literal["kmeans", "diameter", "mip"] = "diameter",
@@ -63,6 +74,6 @@ def cluster(
     """Cluster the rows of any table, as `ebbwatch cluster` does. The labels keep a frame's index."""
     roles = Roles(id_column, listed(use), listed(exclude), listed(categorical))
     found = cluster_table(
-        as_input("table", table), settings_from(settings), roles, k=k, method=method, scale=scale, time_limit=time_limit
+        table_from(table), settings_from(settings), roles, k=k, method=method, scale=scale, time_limit=time_limit
     )
     return Clustering(found, table.index if isinstance(table, pd.DataFrame) else None)

@@ -10,7 +10,7 @@ from ebbwatch.models.clustering.study import METHODS, Study, study
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.codecs.tables import write_csv
 from ebbwatch.streams.inputs.any_table import read_table
-from ebbwatch.streams.settings.inputs import TableOptions
+from ebbwatch.streams.settings.inputs import Frame, Input, TableOptions
 
 FILES = LABELS, PREDICTIVENESS, SUMMARY = "labels.csv", "predictiveness.csv", "summary.json"
 SCALES = ("robust", "minmax", "none")
@@ -18,7 +18,7 @@ MAX_SECONDS = 1_000_000
 
 
 def cluster_table(
-    table: Path, options: TableOptions, roles: Roles, *, k: int | None, method: str, scale: str, time_limit: float
+    table: Input, options: TableOptions, roles: Roles, *, k: int | None, method: str, scale: str, time_limit: float
 ) -> Study:
     if not 0 <= time_limit <= MAX_SECONDS:
         raise InputError(f"--time-limit: give from 0 to {MAX_SECONDS:,} seconds")
@@ -32,7 +32,7 @@ def cluster_table(
     try:
         return study(attributes_of(rows, roles), len(rows), method, k, scale, budget)
     except InputError as error:
-        raise InputError(f"{table}: {error}") from None
+        raise InputError(f"{table.name if isinstance(table, Frame) else table}: {error}") from None
 
 
 def write_clusters(folder: Path, found: Study) -> None:

@@ -24,8 +24,8 @@ async def read_findings(namespace: Namespace, as_of: int | None) -> list[Finding
     found = []
     for service in Service:
         if engines := await training_shards(namespace, service):
-            remarks = list(_remarks(namespace, engines))
-            found.append(Findings([_as_of(engine, as_of) for engine in engines], remarks=remarks))
+            warnings = list(_warnings(namespace, engines))
+            found.append(Findings([_as_of(engine, as_of) for engine in engines], warnings=warnings))
     if not found:
         raise NotEnoughData(
             f"namespace {namespace.name} has no events with a closed day. Load a history, with --as-of."
@@ -40,7 +40,7 @@ def train_into(out: Path, services: list[Findings], *, stratify: bool) -> list[T
     return trained
 
 
-def _remarks(namespace: Namespace, engines: list[Engine]) -> Iterator[str]:
+def _warnings(namespace: Namespace, engines: list[Engine]) -> Iterator[str]:
     shards = namespace.progress.values(folders.shards(engines[0].shard.service)).values()
     read, everyone = sum(len(engine.shard) for engine in engines), sum(each.subscribers for each in shards)
     if len(engines) < sum(each.subscribers > 0 for each in shards):

@@ -86,10 +86,15 @@ def test_a_wrong_argument_is_named(keywords, message):
         ebbwatch.run(**{"rentals": rentals("2024-01-10")} | keywords)
 
 
-def test_labels_keep_the_index_of_the_frame():
+def test_labels_keep_the_index_of_the_frame(tmp_path):
     table = pd.DataFrame({"x": [0.906, 1.0, 50.0, 51.0], "y": [1, 2, 90, 91]}, index=[7, 5, 3, 1])
     labels = ebbwatch.cluster(table, k=2).labels["cluster"]
     assert labels[7] == labels[5] != labels[3] == labels[1]
+    table.to_csv(tmp_path / "table.csv", index=False)
+    for other in str(tmp_path / "table.csv"), table.to_numpy():
+        assert list(ebbwatch.cluster(other, k=2).labels["cluster"]) == list(labels)
+    with pytest.raises(ebbwatch.InputError, match=r"^table: --k 9"):
+        ebbwatch.cluster(table, k=9)
     for wrong in {"k": 0}, {"method": "ward"}, {"scale": "z"}:
         with pytest.raises(ebbwatch.InputError):
             ebbwatch.cluster(table, **wrong)

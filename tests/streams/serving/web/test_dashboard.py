@@ -73,7 +73,7 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     page.locator("#riskiest a").first.click()
     expect(page.locator("#who")).to_contain_text(to_call[0]["subscriber_id"])
     expect(page.locator(".profile")).to_contain_text(to_call[0]["reasons"][0])
-    for subscriber, answer in [(MARKUP, "Months used"), (f"no {MARKUP}", "there is no subscriber")]:
+    for subscriber, answer in [(MARKUP, "Months used"), (f"no {MARKUP}", "There is no subscriber")]:
         page.fill("#subscriber", subscriber)
         page.press("#subscriber", "Enter")
         expect(page.locator("#who")).to_have_text(subscriber)
