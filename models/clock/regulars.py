@@ -73,7 +73,8 @@ def _groups(attributes: pl.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     """The largest groups that share a value of an attribute, each with its rows."""
     if attributes.is_empty():
         return
-    values = attributes.with_row_index("").unpivot(index="").drop_nulls()
+    columns = (pl.select(variable=pl.lit(column.name), value=column).with_row_index("") for column in attributes)
+    values = pl.concat(columns).drop_nulls()
     groups = values.group_by("variable", "value").agg("", pl.len()).filter(pl.col("len") >= _SMALLEST_GROUP)
     for name, value, rows, _ in groups.top_k(_MOST_GROUPS, by=["len", "variable", "value"]).iter_rows():
         yield f"{name} = {value}", np.array(rows)

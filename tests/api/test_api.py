@@ -125,6 +125,14 @@ def test_sources_accounts_and_mappings_reach_the_api():
         assert profiles[["spend", "status", "region"]].to_numpy().tolist() == [[2.5, "terminated", "north"]]
 
 
+def test_an_attribute_may_have_any_name(tmp_path):
+    names = dict.fromkeys(("value", "variable", "size", "^x.*$", "revenue_30d"), "a")
+    accounts = rentals("2024-01-01").assign(**names)
+    found = ebbwatch.run(rentals("2024-01-10", "2024-05-10"), accounts=accounts, risk=False)
+    found.save(tmp_path)
+    assert found.profiles[list(names)].to_dict("records") == [names]
+
+
 def test_a_trained_model_scores_in_run_and_in_an_engine(frame, tmp_path):
     trained = ebbwatch.train(frame)
     trained.save(tmp_path)
