@@ -105,7 +105,7 @@ def _unwanted(columns: dict[str, pl.Series], roles: Roles) -> dict[str, str]:
         name: "it numbers the rows"
         for name in names
         if name not in (*reasons, *roles.use, *roles.categorical)
-        and _numbers_rows(name, columns[name], name == names[0])
+        and _numbers_rows(name, columns[name], name == names[0] and len(names) - len(reasons) > 1)
     }
     reasons |= dict.fromkeys(roles.exclude, "named by --exclude")
     return reasons if roles.id_column is None else reasons | {roles.id_column: "the id"}
@@ -116,12 +116,12 @@ def _is_id(name: str, column: pl.Series) -> bool:
 
 
 def _numbers_rows(name: str, column: pl.Series, is_first: bool) -> bool:
-    """Under a name that says so, distinct whole numbers do. So does a long first column that counts from 0 or 1."""
+    """Under a name that says so, distinct whole numbers do. So does a long first column that counts from 1."""
     if not column.dtype.is_numeric() or column.has_nulls():
         return False
     if _ROW_NUMBER.fullmatch(re.sub(r"[^a-z#]", "", name.lower())):
         return column.is_unique().all() and (column == column.round()).all()
-    counts_up = column[0] in (0, 1) and (column.diff().drop_nulls() == 1).all()
+    counts_up = column[0] == 1 and (column.diff().drop_nulls() == 1).all()
     return is_first and len(name) > 1 and len(column) >= _LONG_COUNT and counts_up
 
 

@@ -35,8 +35,8 @@ class Question(InputError):
 
 def sql_column(header: str) -> str:
     """
-    >>> sql_column("status"), sql_column("Amount Refunded"), sql_column("order")
-    ('status', '"Amount Refunded"', '"order"')
+    >>> sql_column("status"), sql_column("Amount Refunded"), sql_column("case")
+    ('status', '"Amount Refunded"', '"case"')
     """
     from ebbwatch.models.sql import Expression
 

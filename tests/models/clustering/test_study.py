@@ -148,3 +148,10 @@ def test_only_values_above_three_quarters_distinguish_a_cluster():
 def test_control_characters_do_not_reach_the_terminal():
     text = account(studied({"x\x1b[2J": ["a\x07", "a\x07", "b", "b"]}).summary)
     assert "\x1b" not in text and "\x07" not in text and "x\\x1b[2J" in text
+
+
+@pytest.mark.parametrize(("name", "first"), [("RowNumber", 1), ("S.No", 500), ("#", 0), ("Sıra", 1)])
+def test_a_column_that_numbers_the_rows_is_left_out(name, first):
+    table = pl.DataFrame({name: [first + row for row in ROWS], "paid": NUMBERS})
+    assert attributes_of(table, Roles()).left_out == {name: "it numbers the rows"}
+    assert name in attributes_of(table, Roles(use=[name])).values.columns
