@@ -34,6 +34,13 @@ class Coded(_Deferred):
         super().__init__(numbers, words.take)
         self.words = words
 
+    def take(self, indices: np.ndarray | slice) -> "Coded":
+        return Coded(self.numbers[indices], self.words)
+
+
+class Reals(_Deferred):
+    """`numbers` are floats, with NaN for an absent one."""
+
 
 class Instants(_Deferred):
     """`numbers` are seconds from 1970: by the operator's clock if `local`, and else Unix time."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.compiled import inlined, kernel, load_byte
+from ebbwatch.models.events.deferred import Reals
 from ebbwatch.models.events.text import Text
 
 _POWERS = 10.0 ** np.arange(309)
@@ -14,6 +15,8 @@ def read_numbers(text: Text) -> np.ndarray:
     >>> read_numbers(Text.of(["2.19", "-1e3", "", "NaN", "1e999"])).tolist()
     [2.19, -1000.0, nan, inf, inf]
     """
+    if isinstance(text, Reals):
+        return text.numbers.copy()
     out = np.empty(len(text))
     _read_numbers(*text.spans, out)
     return out

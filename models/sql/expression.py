@@ -1,16 +1,24 @@
 """One expression, checked once and then evaluated for each batch."""
 
 from collections.abc import Mapping
-from functools import cache
-from typing import Any
+from functools import cache, lru_cache
+from math import prod
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.sql.values import Column, Dialect
+from ebbwatch.models.events.deferred import Coded
+from ebbwatch.models.sql.values import Column, Dialect, as_numbers, as_spans, dtype_of
+from ebbwatch.models.sql.vocabulary import Words, combinations, vocabulary_of
 
 _PLAIN = Dialect()
+
+
+class Evaluated(NamedTuple):
+    values: Column  # one for each row, or one for all of them
+    failed: np.ndarray
 
 
 class Expression:
@@ -31,34 +39,45 @@ class Expression:
         self.bare_column = syntax.column_name(self._tree)
         """The column's name, if the expression is nothing more."""
 
-    def evaluate(
-        self, columns: Mapping[str, Column], live: np.ndarray, dialect: Dialect = _PLAIN
-    ) -> tuple[Column, np.ndarray]:
-        """A value for each row, or one for all of them; and those of the `live` rows for which it fails."""
-        return _evaluate(self._tree, columns, live, dialect)
+    def evaluate(self, columns: Mapping[str, Column], count: int, dialect: Dialect = _PLAIN) -> Evaluated:
+        return self._of_rows("value", columns, count, dialect)
 
     def test(
         self, columns: Mapping[str, Column], count: int, dialect: Dialect = _PLAIN
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The rows for which it is true, those for which it is false, and those for which it fails."""
-        from ebbwatch.models.sql.evaluation import Evaluation, rows_where
-
-        evaluation = Evaluation(columns, count, dialect)
-        truths = evaluation.truths(self._tree, np.ones(count, bool))
-        return rows_where(truths) & ~evaluation.failed, rows_where(~truths) & ~evaluation.failed, evaluation.failed
+        truths, failed = self._of_rows("truths", columns, count, dialect)
+        bits = as_numbers(truths, _PLAIN)
+        return (bits == 1) & ~failed, (bits == 0) & ~failed, failed
 
     def holds(self, columns: Mapping[str, Column], count: int) -> np.ndarray:
         """False where the expression is NULL or fails."""
         return self.test(columns, count)[0]
 
+    def _of_rows(self, method: str, columns: Mapping[str, Column], count: int, dialect: Dialect) -> Evaluated:
+        if (vocabulary := vocabulary_of([columns[name] for name in self.columns], count)) is None:
+            return _evaluated(self._tree, method, columns, count, dialect)
+        (values, failed), codes = _of_words(self, method, vocabulary.words, dialect), vocabulary.codes
+        rows = codes if len(values) > 1 else np.zeros_like(codes)
+        spread = values.take(rows) if isinstance(values, np.ndarray) else Coded(rows, as_spans(values))
+        return Evaluated(spread, failed.take(codes))
 
-def _evaluate(
-    tree: Any, columns: Mapping[str, Column], live: np.ndarray, dialect: Dialect
-) -> tuple[Column, np.ndarray]:
+
+@lru_cache(1024)
+def _of_words(expression: Expression, method: str, words: Words, dialect: Dialect) -> Evaluated:
+    """The values are floats or text."""
+    columns = dict(zip(expression.columns, combinations(words), strict=True))
+    values, failed = _evaluated(expression._tree, method, columns, prod(map(len, words)), dialect)
+    is_real = method == "truths" or dtype_of(values).is_float()
+    return Evaluated(as_numbers(values, _PLAIN) if is_real else as_spans(values), failed)
+
+
+def _evaluated(tree: Any, method: str, columns: Mapping[str, Column], count: int, dialect: Dialect) -> Evaluated:
+    """`method` is that of `Evaluation`."""
     from ebbwatch.models.sql.evaluation import Evaluation
 
-    evaluation = Evaluation(columns, len(live), dialect)
-    return evaluation.value(tree, live), evaluation.failed
+    evaluation = Evaluation(columns, count, dialect)
+    return Evaluated(getattr(evaluation, method)(tree, np.ones(count, bool)), evaluation.failed)
 
 
 @cache
@@ -68,8 +87,8 @@ def _checked_tree(sql: str) -> Any:
 
     try:
         tree = syntax.parse(sql)
-        rows = dict.fromkeys(syntax.column_names(tree), pl.Series([None, None], dtype=pl.String))
-        _evaluate(tree, rows, np.ones(2, bool), _PLAIN)
+        nulls = dict.fromkeys(syntax.column_names(tree), pl.Series([None, None], dtype=pl.String))
+        _evaluated(tree, "value", nulls, 2, _PLAIN)
     except (InputError, pl.exceptions.PolarsError, ValueError) as error:
         raise InputError(f"cannot use {sql[:200]!r}: {str(error).splitlines()[0]}.") from None
     return tree

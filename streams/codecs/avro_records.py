@@ -12,6 +12,7 @@ import polars as pl
 
 from ebbwatch.models.compiled import inlined, kernel, load_byte
 from ebbwatch.models.events.causes import MAX_NESTING, MAX_RECORD_BYTES, Cause
+from ebbwatch.models.events.deferred import Reals
 from ebbwatch.models.events.text import U64, Text, copy_span, word_at
 from ebbwatch.models.sql.values import as_spans
 from ebbwatch.streams.codecs.avro_schema import AvroSchema, AvroType, Program
@@ -19,7 +20,8 @@ from ebbwatch.streams.codecs.json_records import Scanned, overlaid
 from ebbwatch.streams.codecs.json_tokens import is_utf8
 from ebbwatch.streams.codecs.logical_types import read_typed
 
-_NULL, _LONG, _STRING, _BYTES, _, _, _DOUBLE, _SYMBOL, _BOOLEAN, _UNION, _RECORD, _ARRAY, _MAP = map(int, AvroType)
+_NULL, _LONG, _STRING, _BYTES, _FIXED, _FLOAT, _DOUBLE = map(int, list(AvroType)[:7])
+_SYMBOL, _BOOLEAN, _UNION, _RECORD, _ARRAY, _MAP = map(int, list(AvroType)[7:])
 _MOST_VALUES = 4 * MAX_RECORD_BYTES  # in a record. Some take no bytes, so its size alone sets no bound.
 _NO_ROOM = 255
 
@@ -49,15 +51,18 @@ def _read_stored(schema: AvroSchema, values: Text, keys: Mapping[str, str]) -> S
 
 def _spelled(column: Text, types: np.ndarray) -> Text:
     """The kernel copies floats and bytes as they are."""
-    parts = []
-    for kind in (AvroType.FLOAT, AvroType.DOUBLE, AvroType.BYTES, AvroType.FIXED):
-        if len(rows := np.flatnonzero(types == kind.value)):
-            raw = column.take(rows)
-            if kind in (AvroType.FLOAT, AvroType.DOUBLE):
-                cells = pl.Series(raw.joined().view("<f4" if kind is AvroType.FLOAT else "<f8"), nan_to_null=True)
-            else:
-                cells = pl.Series(raw.to_arrow().view("large_binary")).bin.encode("base64")
-            parts.append((rows, as_spans(cells)))
+    found, parts = int(np.bitwise_or.reduce(np.uint16(1) << types)), []
+    if found & ~(1 << _NULL) == 1 << _DOUBLE:
+        numbers = np.full(len(column), np.nan)
+        numbers[types == _DOUBLE] = column.joined().view("<f8")
+        return Reals(numbers, as_spans)
+    for kind in (kind for kind in (_FLOAT, _DOUBLE, _BYTES, _FIXED) if found >> kind & 1):
+        raw = column.take(rows := np.flatnonzero(types == kind))
+        if kind in (_FLOAT, _DOUBLE):
+            cells = pl.Series(raw.joined().view("<f4" if kind == _FLOAT else "<f8"), nan_to_null=True)
+        else:
+            cells = pl.Series(raw.to_arrow().view("large_binary")).bin.encode("base64")
+        parts.append((rows, as_spans(cells)))
     return overlaid(column, parts)
 
 

@@ -27,11 +27,14 @@ from ebbwatch.streams.codecs.json_tokens import (
 
 _ANYTHING = 2 * NESTED - 1
 MAX_NAME_BYTES = 128
+_CHAINS = 16
 _KEY = np.dtype(
     [
         *((name, "i8") for name in ("size", "accepts", "cause", "verbatim")),
         ("column", "i8"),  # where its value goes; -1 if it is only on the way to other keys
-        *((name, "i8") for name in ("parent", "first_child", "children_end")),
+        ("parent", "i8"),
+        ("children", "i2", _CHAINS),  # the first whose size leaves each remainder, or 0
+        ("sibling", "i8"),  # the next with this one's remainder, or 0
         ("words", "u8", MAX_NAME_BYTES // 8),
     ]
 )
@@ -110,7 +113,7 @@ def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] =
 
 @cache
 def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> tuple[np.ndarray, list[int]]:
-    """The tree with each node's children side by side, and each key's column. `a.b` may also be one flat key."""
+    """The tree, and each key's column. `a.b` may also be one flat key."""
     ways = {(), *(way for _, key in keys for way in (tuple(key.split(".")), (key,)))}
     paths = sorted({way[:depth] for way in ways for depth in range(len(way) + 1)}, key=lambda way: (len(way), way))
     tree = np.zeros(len(paths), _KEY)
@@ -120,7 +123,7 @@ def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> t
         node["size"] = len(word) if len(word) <= MAX_NAME_BYTES else -1
         node["words"] = np.frombuffer(word[:MAX_NAME_BYTES].ljust(MAX_NAME_BYTES, b"\0"), "<u8")
         node["parent"] = paths.index(path[:-1])
-        parent["first_child"], parent["children_end"] = parent["first_child"] or number, number + 1
+        node["sibling"], parent["children"][len(word) % _CHAINS] = parent["children"][len(word) % _CHAINS], number
     places = [[other for _, other in keys].index(key) for _, key in keys]
     for (name, key), place in zip(keys, places, strict=True):
         for node in (tree[paths.index(tuple(key.split(".")))], tree[paths.index((key,))]):
@@ -132,13 +135,15 @@ def _key_tree(keys: tuple[tuple[str, str], ...], verbatim: tuple[str, ...]) -> t
 
 @inlined
 def _child_named(tree: np.ndarray, parent: int, out: np.ndarray, start: int, end: int) -> int:
-    for node in range(tree[parent].first_child, tree[parent].children_end):
+    node = np.int64(tree[parent].children[(end - start) & (_CHAINS - 1)])
+    while node:
         if tree[node].size == end - start:
             at = start
             while at < end and word_at(out, at, end) == tree[node].words[(at - start) >> 3]:
                 at += 8
             if at >= end:
-                return node
+                return node  # type: ignore[return-value]
+        node = tree[node].sibling
     return 0
 
 

@@ -62,6 +62,8 @@ def read_catalogue(path: Input) -> dict[str, str]:
             for title, listed in zip(*(text_in(block.cells, field).to_list() for field in _HEADERS), strict=True):
                 if title and listed:
                     genres.setdefault(title, {})[listed] = None
+    if not genres:
+        raise InputError(f"{table.name}: no row has both a content_id and genres.")
     return {title: "|".join(lists) for title, lists in genres.items()}
 
 

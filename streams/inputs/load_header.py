@@ -22,6 +22,8 @@ def as_loaded(keys: Text, values: Text) -> Records:
 
 
 def is_loaded(records: Records) -> np.ndarray:
+    if records.packed_headers.sizes().max(initial=0) <= 1:  # only their count, which is 0
+        return np.zeros(records.size, bool)
     return (records.packed_headers.hashes() == _PLAIN.hashes()) | (load_ids(records) > 0)
 
 

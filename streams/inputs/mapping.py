@@ -99,10 +99,9 @@ class SourceMapping:
             kept = kept | ((images != Image.NEW) & ~refused) | ((images == Image.PRESUMED) & self._takes_updates)
         mapped = Mapped({}, ~(kept | failed), failed & ~kept)
         for field, expression in self.computed.items():
-            # An update that is skipped still dates the void of its old row.
-            column, bad = expression.evaluate(columns, every if field == "revision" else kept, dialect)
+            column, bad = expression.evaluate(columns, count, dialect)
             if field.endswith("_id") and dtype_of(column).is_float():  # such an id has lost digits
-                bad |= np.abs(as_numbers(column, dialect)) >= EXACT_BELOW
+                bad = bad | (np.abs(as_numbers(column, dialect)) >= EXACT_BELOW)
             mapped.cells[field] = _cells(field, column, count)
             mapped.failed[bad & kept] = True
         return mapped

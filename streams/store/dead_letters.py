@@ -92,7 +92,7 @@ def _erased(namespace: Namespace, erasures: ErasureFilter, records: Records, let
         expression = Expression(sql)
         wanted = {column: column for column in expression.columns}
         scanned, rows, _ = ChangeReader(read_json).rows(records.values, wanted, records.offsets)
-        named = as_spans(expression.evaluate(scanned.columns, np.ones(len(rows), bool))[0])
+        named = as_spans(expression.evaluate(scanned.columns, len(rows)).values)
         hidden[rows[erasures.hides(normalized_ids(named, namespace.ids), arrivals[rows])]] = True
     return hidden
 

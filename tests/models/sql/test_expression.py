@@ -5,7 +5,7 @@ import pytest
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.sql import Dialect, Expression
-from ebbwatch.models.sql.values import as_text
+from ebbwatch.models.sql.values import as_series, as_text
 
 FAILS = "fails"
 ROWS = {
@@ -25,7 +25,7 @@ ROWS = {
 
 def results(sql, columns=None):
     columns = columns or {name: Text.of(cells) for name, cells in ROWS.items()}
-    column, failed = Expression(sql).evaluate(columns, np.ones(4, bool), Dialect("Europe/Istanbul"))
+    column, failed = Expression(sql).evaluate(columns, 4, Dialect("Europe/Istanbul"))
     cells = as_text(column).to_list()
     return [FAILS if bad else cell for cell, bad in zip(cells * (4 // len(cells)), failed, strict=True)]
 
@@ -92,6 +92,7 @@ def results(sql, columns=None):
 )
 def test_text_is_converted_by_its_use_and_a_failure_stays_in_its_row(sql, expected):
     assert results(sql) == expected
+    assert results(sql, {name: as_series(Text.of(cells)) for name, cells in ROWS.items()}) == expected  # row by row
 
 
 def test_typed_columns_give_what_their_text_gives():
