@@ -83,9 +83,9 @@ def fold(
         newest = (slots[slot] & job.place_mask) - 1 if slot >= 0 else -1
 
         if newest < 0:
-            result = _admit(entry, months, sealed)
+            result = _admit(derived, entry, sealed)
         elif len(ranks):
-            result = _admit_version(job, entries, ranks, place, newest, months, sealed, genre_ranks)
+            result = _admit_version(derived, entries, ranks, place, newest, sealed, genre_ranks)
         elif alike(entry, entries[newest]) and not job.keeps_all:
             result, entry.flags = REPEATED, DEAD
         else:
@@ -110,13 +110,14 @@ def fold(
 
 
 @inlined
-def _admit(entry: Any, months: np.ndarray, sealed: np.ndarray) -> int:
+def _admit(derived: Any, entry: Any, sealed: np.ndarray) -> int:
     """For an entry whose id is not known. In a sealed month it may repeat an id that was dropped, unless it is
     the month's first usage. And any void may be meant for such an id."""
+    _, _, owners, _, months, _ = derived
     bit = month_bit(entry)
     if len(sealed) == 0 or IS_PURCHASE[entry.kind] or not IS_USAGE[entry.kind]:
         return ADDED
-    if has_bit(sealed, bit) and (entry.flags & USED == 0 or has_bit(months, bit)):
+    if has_bit(sealed, bit) and (entry.flags & USED == 0 or has_bit(months, bit) or _is_former(owners, entry)):
         return SEALED
     if entry.flags & VOID:
         for word in range(entry.row * MONTH_WORDS, min((entry.row + 1) * MONTH_WORDS, len(sealed))):
@@ -127,16 +128,16 @@ def _admit(entry: Any, months: np.ndarray, sealed: np.ndarray) -> int:
 
 @inlined
 def _admit_version(
-    job: Any, entries: Any, ranks: Any, place: int, newest: int, months: Any, sealed: Any, genre_ranks: Any
+    derived: Any, entries: Any, ranks: Any, place: int, newest: int, sealed: Any, genre_ranks: Any
 ) -> int:
     """For an entry whose id is known, though perhaps under another kind. Flags it if it is dead on arrival."""
-    entry, is_known, at = entries[place], False, newest
+    job, entry, is_known, at = derived[0], entries[place], False, newest
     while at >= 0:
         is_known |= concerns(entry, entries[at].kind) or concerns(entries[at], entry.kind)
         if buries(entries, ranks, at, place, job.settled, genre_ranks):
             entry.flags |= DEAD
         at = older(ranks, at)
-    return REPEATED if is_known else _admit(entry, months, sealed)
+    return REPEATED if is_known else _admit(derived, entry, sealed)
 
 
 @inlined

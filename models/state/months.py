@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, FIRST_MONTH, MONTH_OF_DAY
-from ebbwatch.models.compiled import inlined, kernel, lowest_bit
+from ebbwatch.models.compiled import inlined, kernel, lowest_bit, prefetch
 from ebbwatch.models.state.entries import MARKS, TOTAL
 from ebbwatch.models.state.history import MONTH_WORDS
-from ebbwatch.models.state.log import Log
+from ebbwatch.models.state.log import AHEAD, Log
 
 ROW_OF_BIT = 10
 """A month's place in a flat bitmap of all subscribers is `row << ROW_OF_BIT | month - FIRST_MONTH`."""
@@ -19,7 +19,9 @@ _QUICK_LOOK = 64
 def derive_usage(log: Log, rows: np.ndarray, first_days: np.ndarray, end_days: np.ndarray) -> tuple[np.ndarray, ...]:
     """Bitmaps of months, and `CHAIN` records with the first and last days used, within the given days."""
     months, chains = np.zeros((len(rows), MONTH_WORDS), np.uint64), log.chains.take(rows)
+    chains["first_used"] = chains["last_used"] = 0
     _derive(log.entries, chains, first_days.astype(np.int64), end_days.astype(np.int64), months.reshape(-1))
+    chains["newest"] = log.chains["newest"][rows]
     return months, chains
 
 
@@ -94,12 +96,16 @@ def is_day_marked(entries: np.ndarray, chain: Any, day: int) -> bool:
 
 @kernel
 def _derive(entries: Any, chains: Any, first_days: np.ndarray, end_days: np.ndarray, months: np.ndarray) -> None:
-    for owner in range(len(chains)):
-        chain = chains[owner]
-        chain.first_used = chain.last_used = 0
-        at = np.int64(chain.newest) - 1
-        while at >= 0:
-            entry = entries[at]
-            if entry.flags & MARKS and note_days(chain, entry, first_days[owner], end_days[owner]):
-                set_bit(months, owner << ROW_OF_BIT | MONTH_OF_DAY[entry.day] - FIRST_MONTH)
-            at = np.int64(entry.previous) - 1
+    """Uses `chains` up. Several advance in turn, so that their cache misses overlap."""
+    for first in range(0, len(chains), 2 * AHEAD):
+        walking = True
+        while walking:
+            walking = False
+            for owner in range(first, min(first + 2 * AHEAD, len(chains))):
+                chain = chains[owner]
+                if chain.newest:
+                    entry, walking = entries[chain.newest - 1], True
+                    chain.newest = entry.previous
+                    prefetch(entries, np.int64(entry.previous) - 1)
+                    if entry.flags & MARKS and note_days(chain, entry, first_days[owner], end_days[owner]):
+                        set_bit(months, owner << ROW_OF_BIT | MONTH_OF_DAY[entry.day] - FIRST_MONTH)

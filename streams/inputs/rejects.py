@@ -8,14 +8,13 @@ import numpy as np
 import polars as pl
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.models.events.causes import Cause
+from ebbwatch.models.events.causes import MAX_MONTHLY_RECHARGES, Cause
 from ebbwatch.streams.codecs.tables import write_csv
 from ebbwatch.streams.inputs.chunk import Chunk
 from ebbwatch.streams.inputs.forms.table import Block, Fault, Table
 from ebbwatch.streams.inputs.layout import Layout
 from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column
 from ebbwatch.streams.inputs.spelling.cells import TOTALS_WORD, shown
-from ebbwatch.streams.inputs.totals import MAX_RECHARGES
 
 COLUMNS = {"file": pl.String, "line": pl.Int64, "cause": pl.String, "row": pl.String}
 
@@ -28,7 +27,7 @@ MESSAGES: dict[int, str] = {
     Fault.TOTALS_ROW: "a totals row, not an event",
     Fault.BAD_MONTH: "month is missing or unreadable",
     Fault.BAD_TOTAL: "a monthly total is negative or not a number",
-    Fault.BAD_RECHARGES: f"recharges is not a whole number up to {MAX_RECHARGES}",
+    Fault.BAD_RECHARGES: f"recharges is not a whole number up to {MAX_MONTHLY_RECHARGES}",
 }
 _REMEDIES = {
     MESSAGES[Cause.NO_ID]: "Name the right column with --column subscriber_id=HEADER.",

@@ -16,7 +16,6 @@ from ebbwatch.streams.inputs.forms.table import Cells, Fault, text_in
 from ebbwatch.streams.inputs.headers import TOTALS
 from ebbwatch.streams.inputs.spelling.cells import text_of
 
-MAX_RECHARGES = MAX_MONTHLY_RECHARGES
 NO_DAY = -2
 _SHARED = ("subscriber_id", "direction")
 _KINDS = Text.of(["call", "sms", "data", "recharge", "refund"])

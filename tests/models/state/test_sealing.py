@@ -33,6 +33,15 @@ def test_a_correction_that_comes_too_late_is_handed_back():
     assert shown(engine, "last_used", "frequency") == (date(2024, 3, 1), 0)
 
 
+def test_a_former_owners_sealed_usage_is_not_counted_again():
+    engine = engine_with([call("1", "2024-01-05")], "prepaid")
+    changes = {"terminated": "2024-02-01", "activated": "2024-03-01"}
+    records = [{"subscriber_id": "a", "status": status, "time": time} for status, time in changes.items()]
+    engine.add(accounts_of("prepaid", records), today=0)
+    engine.seal(today=OPEN_DAYS + 1)
+    assert engine.add(events_of("prepaid", [call("1", "2024-01-05")]), today=99).causes == [Cause.SEALED_MONTH]
+
+
 def test_the_first_usage_of_a_sealed_month_still_counts():
     engine = engine_with([call("1", "2024-02-01"), call("2", "2024-03-01", direction="in")], "prepaid")
     engine.seal(today=OPEN_DAYS + 1)
