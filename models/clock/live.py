@@ -34,11 +34,11 @@ class Closable(NamedTuple):
         return Closable(min(self.day, day), self.wanted, (*self.held, reason), (*self.causes, cause))
 
     def before(self, outages: Iterable[Outage]) -> "Closable":
-        """No month with an outage may close."""
+        """No further day of a month with an outage may close."""
         closable = self
         for outage in outages:
-            if (month_end := last_day_of(outage.month)) <= self.wanted:
-                closable = closable.held_at(month_end - 1, OUTAGES, f"outage: {outage}")
+            if last_day_of(outage.month) <= self.wanted:
+                closable = closable.held_at(last_day_of(outage.month - 1), OUTAGES, f"outage: {outage}")
         return closable
 
 

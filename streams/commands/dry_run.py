@@ -21,6 +21,7 @@ from ebbwatch.streams.commands.shard_copies import add_and_count, caught_up_shar
 from ebbwatch.streams.inputs import EventReader, open_inputs
 from ebbwatch.streams.inputs.decoding import Decoder
 from ebbwatch.streams.inputs.load_header import as_loaded
+from ebbwatch.streams.inputs.reader import Readers
 from ebbwatch.streams.inputs.source_set import SourceSet
 from ebbwatch.streams.kafka.client import Client
 from ebbwatch.streams.settings import Settings
@@ -41,20 +42,15 @@ async def dry_run(settings: Settings, as_of: int | None) -> list[str]:
     async with _namespace_if_any(settings) as namespace:
         settings, load = await settings_in(namespace, settings), next_load_id(namespace)
         day, lines = day_to_close(as_of, settings.timezone), []
-        events: dict[Service, ByShard] = defaultdict(lambda: defaultdict(list))
         with open_inputs(settings, settings.timezone) as readers:
-            for name, reader in by_input(readers).items():
-                for service, batch in await asyncio.to_thread(list, _as_read(namespace, settings, name, reader)):
-                    for shard, rows in spread(batch.subscribers, np.arange(len(batch)), shard_count(namespace)):
-                        events[service][shard].append(batch.take(rows).in_load(load))
-                lines += [
-                    *reader.notes,
-                    *(f"Would reject {n:,}: {cause}" for cause, n in reader.rejected.most_common()),
-                ]
-        closed = [service for service in Service if service in readers] or list(Service)
-        for service in (service for service in Service if service in events or service in closed):
-            closing = day if day and service in closed else NO_DAY
-            lines += await _effect(namespace, settings, service, events[service], load, closing)
+            events = await asyncio.to_thread(_spread, namespace, settings, readers, load)
+        for reader in by_input(readers).values():
+            lines += [*reader.notes, *(f"Would reject {n:,}: {cause}" for cause, n in reader.rejected.most_common())]
+        for service in Service:
+            closing = day if day and (service in readers or not readers) else NO_DAY
+            has_statuses = as_of_day(namespace, service) != NO_DAY
+            if service in readers or closing != NO_DAY or (has_statuses and service in events):
+                lines += await _effect(namespace, settings, service, events[service], load, closing)
     return [*lines, "This was a dry run: nothing was sent."]
 
 
@@ -67,6 +63,15 @@ async def _namespace_if_any(settings: Settings) -> AsyncIterator[Namespace]:
         except NoNamespace:
             namespace = Namespace(stack.enter_context(Client(settings)), settings.namespace)
         yield namespace
+
+
+def _spread(namespace: Namespace, settings: Settings, readers: Readers, load: int) -> dict[Service, ByShard]:
+    events: dict[Service, ByShard] = defaultdict(lambda: defaultdict(list))
+    for name, reader in by_input(readers).items():
+        for service, batch in _as_read(namespace, settings, name, reader):
+            for shard, rows in spread(batch.subscribers, np.arange(len(batch)), shard_count(namespace)):
+                events[service][shard].append(batch.take(rows).in_load(load))
+    return events
 
 
 def _as_read(

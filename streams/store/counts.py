@@ -23,12 +23,13 @@ def counts_of(namespace: Namespace, service: Service) -> dict[str, Any]:
     samples = namespace.progress.values(folders.samples(service)).values()
     without_profile = sum(sum(sample.statuses[Status.ABSENT :]) for sample in samples)
     rejected = [*(intake.rejected for intake in intakes), *(shard.refused for shard in shards)]
+    accepted = sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded))
     return {
-        "accepted": sum(sum(each.counts) for each in (*(intake.produced for intake in intakes), *loaded)),
+        "accepted": accepted,
         "rejected": dict(sum(map(Counter, rejected), Counter[str]())),
         "skipped": sum(intake.skipped for intake in intakes),
         "duplicates": sum(shard.duplicates for shard in shards),
-        "subscribers": sum(shard.subscribers for shard in shards) - without_profile,
+        "subscribers": sum(shard.subscribers for shard in shards) - without_profile if accepted else 0,
         "kept_events": sum(shard.kept_events for shard in shards),
     }
 

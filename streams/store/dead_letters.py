@@ -22,7 +22,7 @@ from ebbwatch.streams.kafka.reader import read_topic
 from ebbwatch.streams.store.erasure import ErasureFilter
 from ebbwatch.streams.store.namespace import Namespace
 
-_MESSAGES = Text.of(cause.message for cause in Cause)
+_MESSAGES = Text.of(map({cause.value: cause.message for cause in Cause}.get, range(max(Cause) + 1)))  # by number
 _HEADER_ROOM = 700
 
 

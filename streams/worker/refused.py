@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import AsyncIterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -33,10 +34,12 @@ class RefusedEvents:
         limit = (await batch_limits(client, [topic], DEAD_LETTER_BYTES))[topic]
         outlets = (await client.partitions_of([topic]))[topic]
         letters = self._letters.setdefault(outlets[self._shard % len(outlets)], [])
-        for partition, cause_at in _by_partition(routed, causes).items():
-            async for records in _records_at(client, partition, np.array(list(cause_at))):
-                own = np.array([cause_at.get(offset, 0) for offset in records.offsets.tolist()], np.uint8)
-                letters += dead_letter_batches(partition, records, own, limit)
+        for partition, refused in _by_partition(routed, causes).items():
+            offsets, own = np.hstack(refused)
+            async for records in _records_at(client, partition, offsets):
+                places = offsets.searchsorted(records.offsets).clip(max=len(offsets) - 1)
+                found = own[places] * (offsets[places] == records.offsets)
+                letters += dead_letter_batches(partition, records, found, limit)
 
     def take(self) -> dict[Partition, list[Batch]]:
         """For the shard's next commit."""
@@ -44,22 +47,23 @@ class RefusedEvents:
         return letters
 
 
-def _by_partition(routed: Routed, causes: np.ndarray) -> dict[Partition, dict[int, int]]:
-    """The cause at each offset that has one."""
-    found, at = defaultdict[Partition, dict[int, int]](dict), 0
+def _by_partition(routed: Routed, causes: np.ndarray) -> dict[Partition, list[np.ndarray]]:
+    """Each array has two rows: the offsets of refused events, and their causes."""
+    found, at = defaultdict(list), 0
     for origin, offsets in routed.origins:
         own, at = causes[at : at + len(offsets)], at + len(offsets)
         topic, number, _ = re.split(r"[][]", origin)
-        found[Partition(topic, int(number))] |= zip(offsets[own > 0].tolist(), own[own > 0].tolist(), strict=True)
+        found[Partition(topic, int(number))].append(np.array([offsets, own])[:, own > 0])
     return found
 
 
 async def _records_at(client: Client, partition: Partition, offsets: np.ndarray) -> AsyncIterator[Records]:
-    """Fetches that hold these rising offsets, among others. Records that Kafka has deleted since come back empty."""
+    """Fetches that hold these rising offsets, among others. Records that Kafka no longer has come back empty."""
     while len(offsets):
-        try:
+        records = None
+        with suppress(OutOfRange):
             records = await Reader(client, partition, int(offsets[0])).fetch(wait_seconds=1)
-        except OutOfRange:
+        if records is None or records.next_offset <= offsets[0]:
             nothing = Text.of([None] * len(offsets))
             records = Records(offsets, np.zeros_like(offsets), nothing, nothing, nothing, int(offsets[-1]) + 1)
         yield records

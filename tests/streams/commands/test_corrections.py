@@ -76,7 +76,7 @@ def test_what_comes_too_late_for_a_sealed_month_is_a_dead_letter_with_its_bytes(
     live.send("usage", [call("03-20", 7), *late, call("03-19", 4, void=True)])
     assert sum(live.caught_up("prepaid")["rejected"].values()) == 3
     assert live.read("dead-letters") == late
-    assert "sealed" in live.command("dead-letters", "list")
+    assert "3  sealed_month" in live.command("dead-letters", "list")
 
 
 def test_an_outage_of_one_region_is_named(memory_live, tmp_path):

@@ -138,6 +138,10 @@ def test_the_hold_and_the_pending_close_of_a_load_go_with_it(memory_live, tmp_pa
     load(["2023-04", "2023-05", "2023-06"], *("--as-of", "2023-06-30"))
     load(["2024-07"], "--as-of", "2024-12-31")
     assert len(memory_live.caught_up("prepaid")["held"]) > 1
-    assert "prepaid has since closed through 2023-07-30" in memory_live.command("unload", "--last")
+    assert "has since closed" not in memory_live.command("unload", "--last")
     eventually(lambda: memory_live.caught_up("prepaid")["held"] == [])
-    assert memory_live.read("churn-alerts") == []
+    assert (memory_live.status("prepaid")["as_of"], memory_live.read("churn-alerts")) == ("2023-06-30", [])
+
+    load(["2023-07"], "--as-of", "2023-07-31")
+    memory_live.caught_up()
+    assert "prepaid has since closed through 2023-07-31" in memory_live.command("unload", "--last")

@@ -181,13 +181,13 @@ def test_a_month_that_lacks_half_the_base_waits_for_the_rest_or_for_release_even
     said = load([10], range(40), ("--as-of", "2024-10-31"))
     outage = "outage: 50% of regular subscribers were silent in 2024-10, against the usual 0%"
     assert f"close prepaid through 2024-10-31.\nprepaid is held: {outage}" in said
-    assert clock(memory_live) == ("2024-10-30", outage)
+    assert clock(memory_live) == ("2024-10-26", outage)
     assert memory_live.caught_up("vod")["as_of"] == "2024-09-30"
     load([10], range(40, 80))
     assert clock(memory_live) == ("2024-10-31", "")
 
     load([12])  # November is lost, and the feed moves the clock by itself
-    assert clock(memory_live)[0] == "2024-11-29"
+    assert clock(memory_live)[0] == "2024-10-31"
     assert memory_live.read("churn-alerts") == []
     assert "released: outage: 100% of" in memory_live.command("release")
     assert clock(memory_live) == ("2024-12-26", "")
