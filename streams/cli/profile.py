@@ -45,7 +45,7 @@ def profile(
 
 def _find(settings: Settings, subscriber: str, services: list[Service]) -> list[dict[str, Any]]:
     from ebbwatch.streams.inputs.id_lists import typed_ids
-    from ebbwatch.streams.kafka.client import BrokerError
+    from ebbwatch.streams.kafka.errors import BrokerError
     from ebbwatch.streams.serving.lookups.explanation import explained
     from ebbwatch.streams.serving.lookups.finder import opened_finder
     from ebbwatch.streams.serving.lookups.store import opened_store

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.streams.kafka.admin import starts_of
-from ebbwatch.streams.kafka.client import BrokerError, Partition
+from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace

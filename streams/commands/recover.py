@@ -15,6 +15,7 @@ from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_journal
 from ebbwatch.streams.store.compacted_table import Changes, CompactedTable
+from ebbwatch.streams.store.losses import has_traces, implied_topics, ledger_start
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.topic_checks import provide_topics
 from ebbwatch.streams.store.topic_register import REBUILD
@@ -28,7 +29,7 @@ async def recover_namespace(settings: Settings) -> list[str]:
     """Returns what was done, and what is left to do. It can be interrupted and run again."""
     with Client(settings) as client:
         namespace, lines = Namespace(client, settings.namespace), []
-        if not await client.existing([namespace.topics.control]) and not await namespace.has_traces():
+        if not await client.existing([namespace.topics.control]) and not await has_traces(namespace):
             raise namespace.unknown()
         await provide_topics(client, namespace.topics.control_table(), partitions=1)
         async with alongside(namespace.control.follow()):
@@ -75,7 +76,7 @@ async def _make_lost_topics(namespace: Namespace) -> list[str]:
     """Returns the topics that are no longer those of the register."""
     client, register, specs = namespace.client, namespace.register, namespace.topic_specs()
     existing = await client.existing(specs)
-    expected = [topic for topic in specs if topic in register or topic == namespace.topics.progress]
+    expected = [topic for topic in specs if topic in register or topic in implied_topics(namespace)]
     lost = [
         topic
         for topic in expected
@@ -98,7 +99,7 @@ async def _damaged_topics(namespace: Namespace, lost: list[str]) -> list[str]:
             else:
                 if journal and journal.checkpoint.offset < start:
                     damaged.add(routed.topic)
-    if await namespace.ledger_start() > namespace.register[topics.ledger].start:
+    if await ledger_start(namespace) > namespace.register[topics.ledger].start:
         damaged.add(topics.ledger)
     known = [topic for topic in topics.sharded() if namespace.register[topic].times_lost]
     return sorted(damaged.difference(lost, known))
@@ -111,7 +112,7 @@ async def _accept_losses(namespace: Namespace, lost: list[str]) -> None:
     progress: Changes = {}
     for topic in lost:
         old = namespace.register[topic]
-        start = await namespace.ledger_start() if topic == topics.ledger else 0
+        start = await ledger_start(namespace) if topic == topics.ledger else 0
         control[folders.TOPICS[topic]] = replace(
             old, id=client.cluster.topic_ids[topic], times_lost=old.times_lost + 1, start=start
         )

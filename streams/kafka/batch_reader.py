@@ -32,10 +32,10 @@ HEADER = np.dtype(
 )
 LENGTH_END, CRC_END = 12, 21
 CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 7, 8, 16, 32
-MOST_BYTES = 16 << 20
-"""One read stops once this much is decompressed, so that memory does not depend on the compression ratio."""
+MOST_BYTES, MOST_RECORDS = 16 << 20, 250_000
+"""One read stops at either, so that memory does not depend on the compression ratio."""
 
-_SMALL_BYTES, _LEAST_RECORD_BYTES = 2048, 7
+_SMALL_BYTES = 2048
 _OFFSET, _TIME, _KEY, _VALUE, _HEADERS, _COLUMNS = 0, 1, 2, 4, 6, 8
 
 
@@ -95,12 +95,10 @@ def _records(data: np.ndarray, spans: np.ndarray, headers: np.ndarray, offset: i
     appended = headers["attributes"] & APPEND_TIME != 0
     times = np.where(appended, headers["max_timestamp"], headers["first_timestamp"])
     batches = np.array([*spans, headers["count"], headers["base_offset"], times, ~appended], np.int64)
-    count, rows = int(headers["count"].sum()), -1
-    if count * _LEAST_RECORD_BYTES <= len(data):
-        columns = np.empty((_COLUMNS, count), np.int64)
-        rows = _split(data, batches, offset, columns)
-    if rows < 0:
+    columns = np.empty((_COLUMNS, min(int(headers["count"].sum()), MOST_RECORDS)), np.int64)
+    if (rows := _split(data, batches, offset, columns)) < 0:
         raise EbbwatchError(f"a record batch near offset {offset} does not hold the records that it announces")
+    end = int(columns[_OFFSET, -1]) + 1 if rows == MOST_RECORDS else end
     keys, values, packed = (Text(data, columns[at, :rows], columns[at + 1, :rows]) for at in (_KEY, _VALUE, _HEADERS))
     return Records(columns[_OFFSET, :rows], columns[_TIME, :rows], keys, values, packed, end)
 
@@ -196,6 +194,8 @@ def _split(data: np.ndarray, batches: np.ndarray, first_offset: int, columns: np
     for batch in range(batches.shape[1]):
         at = batches[0, batch] if batches[0, batch] >= 0 else at
         for _ in range(batches[2, batch]):
+            if row == columns.shape[1]:
+                return row
             length, at = _varint(data, at, batches[1, batch])
             if not 0 < length <= batches[1, batch] - at:
                 return -1

@@ -12,11 +12,8 @@ from typing import Any, NamedTuple, TypeVar
 from aiokafka import errors
 from aiokafka.protocol.coordination import FindCoordinatorRequest
 
-from ebbwatch.streams.kafka.connection import REQUEST_SECONDS as REQUEST_SECONDS
 from ebbwatch.streams.kafka.connection import Connection
-from ebbwatch.streams.kafka.errors import BrokerError as BrokerError
-from ebbwatch.streams.kafka.errors import Fenced as Fenced
-from ebbwatch.streams.kafka.errors import TopicLost, check
+from ebbwatch.streams.kafka.errors import BrokerError, TopicLost, check
 from ebbwatch.streams.kafka.refusals import HANG_UP_SECONDS, hang_up, refusal
 from ebbwatch.streams.kafka.requests import DescribeTopicsRequest
 from ebbwatch.streams.kafka.security import connection_options
@@ -87,7 +84,7 @@ class Client:
             self._connections.popitem()[1].close()
 
     async def retrying(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        begun, pause = time.monotonic(), 0.001
+        begun, pause, was_missing = time.monotonic(), 0.001, False
         while True:
             try:
                 return await attempt()
@@ -101,6 +98,8 @@ class Client:
                 cause = error
                 self.cluster.leaders.clear()
                 self.cluster.coordinators.clear()
+            if isinstance(cause, _TopicMissing) and not was_missing:  # time without a broker says nothing of a topic
+                begun, was_missing = time.monotonic(), True
             why = None if self.cluster.brokers else hang_up(cause, self.security["security_protocol"])
             if time.monotonic() - begun > (HANG_UP_SECONDS if why else self.patience_seconds):
                 if isinstance(cause, _TopicMissing):

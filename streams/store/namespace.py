@@ -5,20 +5,19 @@ import uuid
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from itertools import chain
 from typing import TypeVar
 
 from ebbwatch.models.errors import EbbwatchError, InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
 from ebbwatch.streams.inputs.source_set import SourceSet, named_topics
-from ebbwatch.streams.kafka.admin import ends_of, starts_of
+from ebbwatch.streams.kafka.admin import starts_of
 from ebbwatch.streams.kafka.client import Client, Partition
-from ebbwatch.streams.kafka.errors import TopicLost
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import CompactedTable, Folder
+from ebbwatch.streams.store.losses import is_intact, require_no_traces
 from ebbwatch.streams.store.records import FixedRules, Manifest
 from ebbwatch.streams.store.topic_checks import provide_topics
 from ebbwatch.streams.store.topic_register import TopicRegister
@@ -165,27 +164,11 @@ class Namespace:
             if (given := getattr(settings, name)) != (value := stored[name]):
                 raise InputError(f"namespace {self.name} was made with {name} {value}, not {given}. {_REPLAY}")
 
-    async def has_traces(self) -> bool:
-        """Whether any topic holds records that are written only once a namespace is made."""
-        topics = [*self.topics.single(), *self.topics.sharded(), self.topics.named("churn-alerts")]
-        partitions = chain.from_iterable((await self.client.existing(topics)).values())
-        return any((await ends_of(self.client, list(partitions))).values())
-
     async def copy_control(self) -> None:
         """Bring the control topic's copy up to date. It gets every write once it is registered."""
         copy, position = Partition(self.topics.control_copy, 0), self.control.position
         await write(self.client, {copy: self.control.stored_batches(last=folders.MANIFESTS)})
         await self.control.put({folders.COPIED_FROM: position})
-
-    async def ledger_start(self) -> int:
-        ledger = Partition(self.topics.ledger, 0)
-        return (await starts_of(self.client, [ledger]))[ledger] if ledger.topic in self.register else 0
-
-    async def verify(self) -> None:
-        """Raises `TopicLost` if a topic has been deleted or made again, or the ledger has lost records."""
-        await self.register.verify(self.topic_specs())
-        if await self.ledger_start() > self.register[self.topics.ledger].start:
-            raise TopicLost(f"the first records of the topic {self.topics.ledger} have been deleted")
 
     def unknown(self) -> NoNamespace:
         return NoNamespace(
@@ -214,10 +197,10 @@ async def existing_namespace(settings: Settings, name: str | None = None) -> Asy
     with Client(settings) as client:
         namespace = Namespace(client, name or settings.namespace)
         if not await client.existing([namespace.topics.control]):
-            await _require_no_traces(namespace)
+            await require_no_traces(namespace)
             raise namespace.unknown()
         async with _followed(namespace.control):
-            if not await _is_intact(namespace):
+            if not await is_intact(namespace):
                 raise namespace.unknown()
             async with _followed(namespace.progress):
                 yield namespace
@@ -230,10 +213,10 @@ async def made_namespace(
     with Client(settings) as client:
         namespace = Namespace(client, settings.namespace)
         if not await client.existing([namespace.topics.control]):
-            await _require_no_traces(namespace)
+            await require_no_traces(namespace)
         await provide_topics(client, namespace.topics.control_table(), partitions=1)
         async with _followed(namespace.control):
-            await _is_intact(namespace)
+            await is_intact(namespace)
             await provide_topics(client, namespace.topics.single(), partitions=1)
             async with _followed(namespace.progress):
                 inputs = other_inputs or {service: named_topics(settings, service) for service in Service}
@@ -246,22 +229,3 @@ async def _followed(table: CompactedTable) -> AsyncIterator[None]:
     async with alongside(table.follow()):
         await table.refresh()
         yield
-
-
-async def _is_intact(namespace: Namespace) -> bool:
-    """False if the namespace has not been made. Raises `TopicLost` if it has, and part of it is gone."""
-    if not namespace.is_made:
-        if not await namespace.has_traces():
-            return False
-        await namespace.control.sync()  # another process may have made it just now
-    if not namespace.is_made:
-        raise TopicLost(f"the topic {namespace.topics.control} has lost its records")
-    await namespace.verify()
-    if not await namespace.client.existing([namespace.topics.progress]):  # where an earlier release made it
-        raise TopicLost(f"the topic {namespace.topics.progress} has been deleted")
-    return True
-
-
-async def _require_no_traces(namespace: Namespace) -> None:
-    if await namespace.has_traces() and not await namespace.client.existing([namespace.topics.control]):
-        raise TopicLost(f"the topic {namespace.topics.control} has been deleted")

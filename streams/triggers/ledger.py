@@ -24,6 +24,7 @@ from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.kafka.writer import write
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
+from ebbwatch.streams.store.topic_checks import provide_topics
 
 MOST_LISTED = 20_000_000
 
@@ -81,7 +82,8 @@ class TriggerLedger:
         """A record that is written twice does no harm, so an interrupted command can be given again."""
         client, topic = self._namespace.client, self._partition.topic
         if topic not in self._namespace.register:  # an earlier release made the namespace
-            await self._namespace.make(None, {service: [] for service in Service})
+            await provide_topics(client, {topic: self._namespace.topics.single()[topic]}, partitions=1)
+            await self._namespace.register.add([topic])
         room = (await batch_limits(client, [topic]))[topic] - _FRAMING_BYTES
         batches = (
             one_record(None, pack({"holds": name}, {"records": array[first : first + rows]}))

@@ -11,6 +11,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.memory import keep_memory_trim
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store.losses import verify_topics
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.sources import adopt_sources
 from ebbwatch.streams.store.worker_settings import as_replayed, record_settings
@@ -50,7 +51,11 @@ async def running_worker(
                 await app.join()
                 log.info("joined namespace %s on %s", namespace.name, settings.broker)
                 async with alongside(
-                    app.stay_in_group(), app.follow_inputs(), _watch(app), _verify_topics(namespace), keep_memory_trim()
+                    app.stay_in_group(),
+                    app.follow_inputs(),
+                    _watch(app),
+                    _check_topics(namespace),
+                    keep_memory_trim(),
                 ):
                     yield app
             finally:
@@ -63,9 +68,9 @@ async def _watch(app: App) -> None:
     await asyncio.shield(app.context.failure)
 
 
-async def _verify_topics(namespace: Namespace) -> None:
+async def _check_topics(namespace: Namespace) -> None:
     """A lost topic stops the worker, also one that it seldom uses."""
     while True:
         await asyncio.sleep(_VERIFY_SECONDS)
         with contextlib.suppress(BrokerError):  # the agents report that
-            await namespace.verify()
+            await verify_topics(namespace)

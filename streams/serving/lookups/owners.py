@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.kafka.client import BrokerError
+from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.records import Owner

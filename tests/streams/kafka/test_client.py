@@ -60,3 +60,17 @@ def test_a_commit_whose_answer_is_lost_is_not_sent_again(memory_kafka):
     with pytest.raises(BrokerError, match="to commit"):
         with_a_topic(memory_kafka, commit_one)
     assert fault.strikes == 1
+
+
+def test_a_broker_that_comes_back_late_and_does_not_know_a_topic_yet_has_not_lost_it(memory_kafka):
+    async def ask_through_a_restart(client, partition):
+        await client.partitions_of(["t"])
+        client.patience_seconds = 3
+        down = memory_kafka.fail("metadata", HANG_UP)
+        asking = asyncio.create_task(client.partitions_of(["t"]))
+        await asyncio.sleep(2)
+        down.end()
+        memory_kafka.fail("metadata", 3, "t", times=4)  # two seconds of "unknown topic"
+        return await asking
+
+    assert with_a_topic(memory_kafka, ask_through_a_restart) == {"t": [Partition("t", 0)]}

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka import inflating
-from ebbwatch.streams.kafka.batch_reader import read_batches
+from ebbwatch.streams.kafka.batch_reader import MOST_RECORDS, read_batches
 from ebbwatch.streams.kafka.batch_writer import Batch, one_record, write_batches
 from ebbwatch.streams.kafka.inflating import MOST_INFLATED_BYTES
 
@@ -104,3 +104,11 @@ def test_no_length_in_a_batch_leads_outside_it(changes, count):
         return
     for text in (read.keys, read.values, read.packed_headers):
         assert ((text.starts >= -1) & (text.starts <= text.ends) & (text.ends <= len(fetched))).all()
+
+
+def test_a_batch_of_very_many_records_is_read_in_parts():
+    count = MOST_RECORDS + 10
+    fetched = next(write_batches(None, Text.of([None] * count), {}, 1 << 24)).compressed().sealed()
+    first = read_batches(fetched, 0)
+    rest = read_batches(fetched, first.next_offset)
+    assert (first.size, rest.offsets[0], rest.size, rest.next_offset) == (MOST_RECORDS, MOST_RECORDS, 10, count)

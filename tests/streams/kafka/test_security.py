@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from ebbwatch.models.errors import InputError
-from ebbwatch.streams.kafka.client import BrokerError
+from ebbwatch.streams.kafka.errors import BrokerError
 from tests.support.live import CHECKOUT, EBBWATCH, Live, Results, ebbwatch, eventually
 from tests.support.secure import KEY_PASSWORD, PASSWORD, USER, add_scram_user, secure_cluster
 

@@ -67,3 +67,19 @@ def test_a_worker_goes_on_exactly_from_what_the_first_release_stored(memory_live
     assert not {each["subscriber_id"] for each in later} & set(SUBSCRIBERS["listed"])
     assert not {(t["subscriber_id"], t["rule"]) for t in later} & {(t["subscriber_id"], t["rule"]) for t in earlier}
     assert {each.get("cancels") for each in triggers} & {each["id"] for each in earlier}
+
+
+def test_commands_work_on_it_before_any_new_worker_has_run(memory_live):
+    live = memory_live.named(NAMESPACE)
+    live.kafka.restore(recorded("topics"), prefix=live.topic(""))
+    assert live.status("prepaid")["as_of"] == "2026-12-01"
+    assert live.command("recover") == "No topic has been lost.\n"
+    assert "not erased yet" in live.command("forget", "someone", "--timeout", 0)
+    assert live.command("triggers", "do-not-contact", "add", "someone", *SUBSCRIBERS["listed"]).startswith("1 ")
+
+
+def test_a_ledger_that_was_lost_before_the_upgrade_is_noticed(memory_live):
+    live = memory_live.named(NAMESPACE)
+    live.kafka.restore(recorded("topics").filter(pl.col("topic") != "trigger-ledger"), prefix=live.topic(""))
+    assert "trigger-ledger has been deleted" in live.worker().failure()
+    assert "triggers are paused" in live.command("recover")
