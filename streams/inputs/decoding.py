@@ -11,7 +11,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.stored import Arrays
 from ebbwatch.streams.inputs.load_header import is_loaded
 from ebbwatch.streams.inputs.source_set import SourceSet
-from ebbwatch.streams.inputs.topic_source import Arrived, Found, Outcome, TopicContext, TopicSource
+from ebbwatch.streams.inputs.topic_source import Arrived, Found, SourceOutcome, TopicContext, TopicSource
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.settings.sources import Source
 
@@ -49,7 +49,7 @@ class Decoder:
         skipped = records.size - int(np.count_nonzero(is_taken))
         return Decoded(causes, skipped, [_joined(own, causes) for own in by_service if own])
 
-    def _outcomes(self, records: Records) -> list[Outcome]:
+    def _outcomes(self, records: Records) -> list[SourceOutcome]:
         """What `load` sent has the standard names, whatever the mapping."""
         times = np.where(records.milliseconds > 0, records.milliseconds / 1000, time.time())
         arrived = Arrived(records.values, times, records.offsets, np.arange(records.size))

@@ -65,7 +65,7 @@ class Found(NamedTuple):
     records: np.ndarray  # each event's place in the fetch, never falling
 
 
-class Outcome(NamedTuple):
+class SourceOutcome(NamedTuple):
     """What a source makes of the records that it does not skip."""
 
     records: np.ndarray
@@ -88,22 +88,22 @@ class TopicSource:
         self._keys |= {f"#{column}": column for column in mapping.columns}
         self._reader = ChangeReader(context.registry.read)
 
-    def outcome(self, arrived: Arrived) -> Outcome:
+    def outcome(self, arrived: Arrived) -> SourceOutcome:
         cells, causes, rows, images = self._rows(arrived)
         records = arrived.records[rows]
         if not len(rows):
-            return Outcome(records, causes, [])
+            return SourceOutcome(records, causes, [])
         if self.source.service == "accounts":
             checked = self._spelling.check_accounts(cells, attributes_in(cells), arrived.times[rows])
             own = {service: checked.of(service) for service in Service}
             found = [Found(service, events, records[origins]) for service, (events, origins) in own.items()]
-            return Outcome(records, np.where(causes, causes, checked.causes), found)
+            return SourceOutcome(records, np.where(causes, causes, checked.causes), found)
         events, more_causes = self._checked(cells, arrived.times[rows])
         causes = np.where(causes, causes, more_causes)
         if images is not None:  # an update's old row that breaks the rules was never counted
             kept = np.flatnonzero((images < Image.REPLACED) | (causes == 0) | (causes == Cause.VOID_WITHOUT_ID))
             events, records, causes = events.take(kept), records[kept], causes[kept]
-        return Outcome(records, causes, [Found(Service(self.source.service), events, records)])
+        return SourceOutcome(records, causes, [Found(Service(self.source.service), events, records)])
 
     def _rows(self, arrived: Arrived) -> tuple[Cells, np.ndarray, np.ndarray, np.ndarray | None]:
         """The cells, cause, record and image of each row that is not skipped."""
