@@ -75,7 +75,7 @@ def test_commands_work_on_it_before_any_new_worker_has_run(memory_live):
     assert live.status("prepaid")["as_of"] == "2026-12-01"
     assert live.command("recover") == "No topic has been lost.\n"
     assert "not erased yet" in live.command("forget", "someone", "--timeout", 0)
-    assert live.command("triggers", "do-not-contact", "add", "someone", *SUBSCRIBERS["listed"]).startswith("1 ")
+    assert "Added 1 to" in live.command("triggers", "do-not-contact", "add", "someone", *SUBSCRIBERS["listed"])
 
 
 def test_a_ledger_that_was_lost_before_the_upgrade_is_noticed(memory_live):
