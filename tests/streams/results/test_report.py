@@ -64,7 +64,7 @@ def test_charts_fit_on_paper_and_a_swipe_on_one_scrolls_the_page(page, demo):  #
     opened(page, demo)
     drawn = "document.querySelectorAll('header, .main-svg, .sankey-node')"
     edges = f"[...{drawn}].map((each) => each.getBoundingClientRect().right)"
-    page.evaluate(f"matchMedia('print').addEventListener('change', () => {{ window.edges ??= {edges} }})")
+    page.evaluate(f"matchMedia('print').addEventListener('change', (is) => is.matches && (window.edges = {edges}))")
     page.pdf(format="A4")
     assert max(page.evaluate("window.edges")) <= (210 - 2 * 12) / 25.4 * 96 + 2
 

@@ -175,7 +175,7 @@ const Ebbwatch = (() => {
     addEventListener("resize", redraw);
     addEventListener("beforeprint", () => print(true));
     addEventListener("afterprint", () => print(false));
-    matchMedia("print").addEventListener("change", ({ matches }) => print(matches));
+    matchMedia("print").addEventListener("change", redraw);
     matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
     redraw();
   }
