@@ -101,7 +101,7 @@ def test_the_summary_counts_duplicates_rejects_and_later_events(run):
     rows = [
         "a,2024-01-05,2,x",
         "a,2024-01-05,2,x",
-        "a,2024-01-09,-1,y",
+        "a,2024-01-09,1e13,y",
         "a,2024-03-01,2,z",
         "b,2024-01-07,2,",
     ]
@@ -190,8 +190,10 @@ def test_names_from_the_settings_file_and_the_diameter_method_reach_the_results(
 
 
 def test_a_stored_model_scores_as_a_fitted_one_and_only_its_own_service(demo, tmp_path):
-    rentals, usage = (demo.folder / "events" / name for name in ("rentals.csv", "usage.csv"))
-    write_models(tmp_path, map(fitted_risk, read_shards(Settings(rentals=[rentals]), None).values()))
-    results = results_of(tmp_path / "out", "run", "--rentals", rentals, "--usage", usage, "--model", tmp_path)
+    rentals, usage, accounts = (demo.folder / "events" / f"{name}.csv" for name in ("rentals", "usage", "accounts"))
+    inputs = read_shards(Settings(rentals=[rentals], accounts=[accounts]), None)
+    write_models(tmp_path, map(fitted_risk, inputs.values()))
+    files = "--rentals", rentals, "--usage", usage, "--accounts", accounts
+    results = results_of(tmp_path / "out", "run", *files, "--model", tmp_path)
     assert "holds none for prepaid" in results.summary
     assert results.table("profiles.csv").filter(service="vod").equals(demo.table("profiles.csv").filter(service="vod"))
