@@ -112,7 +112,8 @@ def test_the_summary_counts_duplicates_rejects_and_later_events(run):
     assert "No risk model: a risk model needs" in results.summary
     assert results.table("profiles.csv")["frequency"].to_list() == ["1", "1"]
     assert results.table("rejected.csv")["line"].to_list() == ["4"]
-    assert {path.name for path in results.folder.iterdir()} == {name for name in RESULT_FILES if "parquet" not in name}
+    written = {name for name in RESULT_FILES if "parquet" not in name} - {"retention-triggers.jsonl"}  # only by export
+    assert {path.name for path in results.folder.iterdir()} == written
 
 
 def test_a_stray_date_is_named_and_never_sets_the_as_of_day(run):
