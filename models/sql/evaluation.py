@@ -5,10 +5,9 @@ Each step takes `live`, the rows for which its value is needed. Only those can f
 """
 
 import operator
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from functools import reduce, singledispatchmethod
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,76 +16,31 @@ from sqlglot import exp
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.sql import values
 from ebbwatch.models.sql.decimals import decimals
+from ebbwatch.models.sql.operations import ARITHMETIC, EQUALITIES, ORDERINGS, Operations, Rows
 from ebbwatch.models.sql.syntax import column_name, function_name, not_of_one_record, operands, polars_function
 from ebbwatch.models.sql.values import Column, Dialect, as_series, as_text, dtype_of
 
-Rows = np.ndarray
-Operators = dict[type, Callable[..., Any]]
-
-_ARITHMETIC: Operators = {
-    exp.Add: operator.add,
-    exp.Sub: operator.sub,
-    exp.Mul: operator.mul,
-    exp.Div: operator.truediv,
-    exp.Mod: np.fmod,
-}
-_ORDERINGS: Operators = {exp.LT: operator.lt, exp.LTE: operator.le, exp.GT: operator.gt, exp.GTE: operator.ge}
-_EQUALITIES: Operators = {
-    exp.EQ: operator.eq,
-    exp.NEQ: operator.ne,
-    exp.NullSafeEQ: pl.Series.eq_missing,
-    exp.NullSafeNEQ: pl.Series.ne_missing,
-    exp.Is: pl.Series.eq_missing,
-}
 _OF_NUMBERS = {"ABS", "CEIL", "EXP", "FLOOR", "GREATEST", "LEAST", "LN", "LOG", "POW", "ROUND", "SIGN", "SQRT", "TRUNC"}
 _OF_TIMES = {"EXTRACT", "STRFTIME", "TIMETOSTR"}
 _READING_TIMES = {"STRPTIME", "STRTOTIME", "STRTODATE"}
 
 
-class Evaluation:
+class Evaluation(Operations):
     def __init__(self, columns: Mapping[str, Column], count: int, dialect: Dialect) -> None:
-        self._columns, self._dialect = columns, dialect
-        self.failed = np.zeros(count, bool)
+        super().__init__(count, dialect)
+        self._columns = columns
 
     def truths(self, node: exp.Expr, live: Rows) -> pl.Series:
         return self._converted(self.value(node, live), values.as_truths, live)
-
-    def numbers(self, column: Column, live: Rows) -> np.ndarray:
-        numbers = values.as_numbers(column, self._dialect)
-        if (bad := np.isinf(numbers)).any():
-            self.failed |= bad & live
-            return np.where(bad, np.nan, numbers)
-        return numbers
-
-    def _times(self, column: Column, live: Rows) -> pl.Series:
-        return self._converted(column, lambda times: values.as_times(times, self._dialect), live)
-
-    def _converted(self, column: Column, convert: Callable[[pl.Series], pl.Series], live: Rows) -> pl.Series:
-        given = as_series(column)
-        result = convert(given)
-        if result.null_count() > given.null_count():
-            self.failed |= (result.is_null() & given.is_not_null()).to_numpy() & live
-        return result
-
-    def _alike(self, columns: list[Column], live: Rows) -> list[pl.Series]:
-        """Gives columns one type: text takes that of the values beside it."""
-        types = [dtype_of(column) for column in columns]
-        if any(dtype.is_temporal() for dtype in types):
-            return [self._times(column, live) for column in columns]
-        if any(dtype.is_numeric() for dtype in types):
-            return [as_series(self.numbers(column, live)) for column in columns]
-        if pl.Boolean in types:
-            return [self._converted(column, values.as_truths, live) for column in columns]
-        return [as_text(column) for column in columns]
 
     @singledispatchmethod
     def value(self, node: exp.Expr, live: Rows) -> Column:
         """The nodes without a method of their own are columns, operators, and polars' functions."""
         if (name := column_name(node)) is not None:
             return self._columns[name]
-        if type(node) in _ARITHMETIC:
-            return self._arithmetic(node, live)
-        if type(node) in _ORDERINGS or type(node) in _EQUALITIES:
+        if type(node) in ARITHMETIC:
+            return self._arithmetic(type(node), [self.value(node.this, live), self.value(node.expression, live)], live)
+        if type(node) in ORDERINGS or type(node) in EQUALITIES:
             result = self._compare(type(node), self.value(node.this, live), self.value(node.expression, live), live)
             return ~result if node.args.get("negate") else result
         if function_name(node) in _READING_TIMES:
@@ -195,54 +149,7 @@ class Evaluation:
 
     @value.register
     def _cast(self, node: exp.Cast, live: Rows) -> Column:
-        column, target = self.value(node.this, live), node.to
-        live = live & (not isinstance(node, exp.TryCast))
-        if target.is_type(*exp.DataType.TEXT_TYPES):
-            return as_text(column)
-        if target.is_type(*exp.DataType.INTEGER_TYPES):  # by way of text where it can, to keep all of an id's digits
-            rounded = self._converted(self.numbers(column, live), lambda real: real.cast(pl.Int64, strict=False), live)
-            return as_text(column).cast(pl.Int64, strict=False).fill_null(rounded)
-        if target.is_type(*exp.DataType.REAL_TYPES):
-            numbers = self.numbers(column, live)
-            return numbers.round(int(target.expressions[1].name)) if target.expressions[1:] else numbers
-        if target.is_type("boolean"):
-            return self._converted(column, values.as_truths, live)
-        if target.is_type("date"):
-            return self._converted(column, lambda days: values.as_dates(days, self._dialect), live)
-        if target.is_type("timestamp", "timestamptz", "datetime"):
-            return self._times(column, live)
-        raise InputError(f"a cast to {target.sql()} is not supported")
-
-    def _arithmetic(self, node: exp.Expr, live: Rows) -> Column:
-        sides = [self.value(node.this, live), self.value(node.expression, live)]
-        apply, types = _ARITHMETIC[type(node)], [dtype_of(side) for side in sides]
-        if not any(dtype.is_temporal() for dtype in types):
-            with np.errstate(all="ignore"):
-                left, right = (self.numbers(side, live) for side in sides)
-                result = apply(left, right)
-            undefined = np.isnan(result) & ~np.isnan(left + right)  # as 0 / 0 is
-            return self.numbers(np.where(undefined, np.inf, result), live)
-        if isinstance(node, exp.Mul):
-            length, factor = sides if types[0] == pl.Duration else sides[::-1]
-            return pl.select(pl.lit(length) * pl.lit(as_series(self.numbers(factor, live)))).to_series()
-        if types[1] != pl.Duration and not types[1].is_temporal():  # a date and a number of days
-            sides[1] = (as_series(self.numbers(sides[1], live)) * 86_400_000).cast(pl.Duration("ms"))
-        terms = (side if dtype_of(side) == pl.Duration else self._times(side, live) for side in sides)
-        result = pl.select(apply(*map(pl.lit, terms))).to_series()
-        return result.dt.total_seconds() / 86_400 if result.dtype == pl.Duration else result
-
-    def _compare(self, kind: type, left: Column, right: Column, live: Rows) -> pl.Series:
-        first, second = self._alike([left, right], live)
-        is_text = first.dtype == pl.String
-        if kind in _EQUALITIES:
-            if is_text and len(second) == 1 and second[0] == "":  # an empty cell was read as NULL
-                first = first.fill_null("")
-            return _EQUALITIES[kind](first, second)
-        if not is_text:
-            return _ORDERINGS[kind](first, second)
-        # Two columns of text are ordered as numbers where both hold one: '9' is less than '10'.
-        numbers = (as_series(self.numbers(side, np.zeros_like(live))) for side in (left, right))
-        return _ORDERINGS[kind](*numbers).fill_null(_ORDERINGS[kind](first, second))
+        return self._cast_to(node.to, self.value(node.this, live), live & (not isinstance(node, exp.TryCast)))
 
     def _argument(self, call: exp.Expr, operand: exp.Expr, live: Rows) -> pl.Series:
         column, name = self.value(operand, live), function_name(call)

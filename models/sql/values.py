@@ -8,6 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from ebbwatch.models.events.numbers import read_numbers
+from ebbwatch.models.events.revisions import TRUTH_WORDS
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.events.times import UNREADABLE, read_times
 
@@ -17,7 +18,7 @@ Column = Text | np.ndarray | pl.Series
 EXACT_BELOW = 2**53
 """Whole numbers from here on lose digits as floats."""
 
-_TRUTHS = dict.fromkeys(("true", "t", "yes", "y", "1"), True) | dict.fromkeys(("false", "f", "no", "n", "0"), False)
+_TRUTHS = {word: bool(truth) for word, truth in TRUTH_WORDS.items() if word}
 
 
 class Dialect(NamedTuple):

@@ -11,6 +11,7 @@ from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.forms.table import Cells, text_in
 from ebbwatch.streams.inputs.mapping import ATTRIBUTE
 
+_OF_AVRO = "{"  # all that is read of an Avro map or record, whose keys the source must name
 _UNREADABLE = {"": ""}  # an attribute without a name, which the record rules reject
 
 
@@ -18,7 +19,8 @@ def attributes_in(cells: Cells) -> Attributes:
     """Those of the `attributes` object, where null takes one away, and those that the source sets to a value."""
     named = {field.removeprefix(ATTRIBUTE): text_in(cells, field) for field in cells if field.startswith(ATTRIBUTE)}
     codes, objects = distinct(text_in(cells, "attributes"))
-    parsed = [{name: value for name, value in _pairs(text).items() if name not in named} for text in objects.to_list()]
+    texts = ["" if named and text == _OF_AVRO else text for text in objects.to_list()]
+    parsed = [{name: value for name, value in _pairs(text).items() if name not in named} for text in texts]
     sizes = np.array([len(pairs) for pairs in parsed], np.int64)
     rows = np.repeat(np.arange(len(codes)), sizes[codes])
     items = (sizes.cumsum() - sizes)[codes[rows]] + np.arange(len(rows)) - rows.searchsorted(rows)

@@ -15,13 +15,6 @@ def text_of(cells: pl.Series) -> Text:
     return Text.from_arrow(cells.fill_null("").to_arrow())
 
 
-def patched(text: Text, rows: np.ndarray, new: Text) -> Text:
-    """`text` with `new` in place of those rows."""
-    starts, ends = text.starts.copy(), text.ends.copy()
-    starts[rows], ends[rows] = new.starts + len(text.data), new.ends + len(text.data)
-    return Text(np.concatenate([text.data, new.data]), starts, ends)
-
-
 def bytes_at(text: Text, places: np.ndarray) -> np.ndarray:
     """A quick look at one byte of each cell. In a cell that is too short, it sees a neighbour's."""
     return text.data.take(places, mode="clip") if len(text.data) else np.zeros(len(places), np.uint8)

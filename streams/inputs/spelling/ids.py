@@ -9,9 +9,10 @@ from ebbwatch.models.compiled import kernel, load_byte
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.json_records import overlaid
 from ebbwatch.streams.codecs.tables import unguarded
 from ebbwatch.streams.inputs.forms.table import Block, Table
-from ebbwatch.streams.inputs.spelling.cells import patched, shown, text_of
+from ebbwatch.streams.inputs.spelling.cells import shown, text_of
 
 POINTED = r"^(0|[1-9]\d*)[.,]00?$"
 RUINED = r"^\d(?:(?:[.,]\d+)?[eE]\+\d\d|\.\d+[eE]\d\d?)$"
@@ -46,7 +47,7 @@ class Ids:
         whole = digits.fill_null(cells.replace(["nan", "NaN"], ""))
         plain = whole if not whole.equals(cells) and self._saved_as_floats else cells
         plain = unguarded(plain) if self._table.is_text else plain
-        return text if plain.equals(cells) else patched(text, rows, text_of(plain).take(codes))
+        return text if plain.equals(cells) else overlaid(text, [(rows, text_of(plain).take(codes))])
 
     @cached_property
     def _saved_as_floats(self) -> bool:

@@ -13,9 +13,9 @@ from ebbwatch.models.events.fields import FIELDS
 from ebbwatch.models.events.ids import normalized_ids
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.json_records import overlaid
 from ebbwatch.streams.inputs.catalogue import Catalogue
 from ebbwatch.streams.inputs.forms.table import MONEY_FIELDS, NUMBER_FIELDS, Cells, text_in
-from ebbwatch.streams.inputs.spelling.cells import patched
 from ebbwatch.streams.inputs.spelling.ids import without_nulls
 from ebbwatch.streams.inputs.spelling.numbers import Numbers
 from ebbwatch.streams.inputs.spelling.times import Times
@@ -99,7 +99,7 @@ class Spelling:
         written = times.take(rows)
         if np.array_equal((iso := self._times.respelled(written)).hashes(), written.hashes()):
             return False
-        cells[field] = iso if len(rows) == len(times) else patched(times, rows, iso)
+        cells[field] = overlaid(times, [(rows, iso)])
         return True
 
     def _directions_by_kind(self, cells: Cells) -> Text:
@@ -111,7 +111,7 @@ class Spelling:
             return implied
         given = text_in(cells, "direction")
         rows = np.flatnonzero(received & (given.sizes() == 0))
-        return patched(given, rows, implied.take(rows))
+        return overlaid(given, [(rows, implied.take(rows))])
 
 
 def directions(text: Text) -> Text:

@@ -9,9 +9,10 @@ import polars as pl
 from ebbwatch.models.calendar import SECONDS_A_DAY
 from ebbwatch.models.events.numbering import distinct
 from ebbwatch.models.events.text import Text
+from ebbwatch.streams.codecs.json_records import overlaid
 from ebbwatch.streams.inputs.forms.table import Table
 from ebbwatch.streams.inputs.questions.question import Question, answer
-from ebbwatch.streams.inputs.spelling.cells import patched, shown, text_of
+from ebbwatch.streams.inputs.spelling.cells import shown, text_of
 from ebbwatch.streams.inputs.spelling.days import ANY_ORDER, foreign_date, month_of, readings
 from ebbwatch.streams.inputs.spelling.minutes import Minutes
 from ebbwatch.streams.inputs.spelling.month_names import in_english
@@ -47,7 +48,9 @@ class Times:
         minutes = Minutes(times)
         codes, hours = distinct(minutes.hours)
         spelled, failed = minutes.put_back(self.iso(hours.to_series()), codes)
-        return patched(spelled, failed, text_of(self.iso(times.take(failed).to_series()))) if len(failed) else spelled
+        if not len(failed):
+            return spelled
+        return overlaid(spelled, [(failed, text_of(self.iso(times.take(failed).to_series())))])
 
     def iso(self, cells: pl.Series) -> pl.Series:
         """Each time in ISO 8601, with an offset only if it had one. What is no time stays as it is."""

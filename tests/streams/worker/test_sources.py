@@ -142,3 +142,15 @@ def test_the_block_that_inspect_prints_reads_the_topic(memory_live):
     assert "It was read as the source" in live.command("inspect", "--topic", live.topic("topups"), "--config", path)
     live.worker("--config", path).ready()
     assert spend(live) == {"905550000001": 10, "905550000003": 30, "905550000004": 0.05}
+
+
+def test_the_mapping_that_an_earlier_release_recorded_goes_on(memory_live):
+    live = memory_live
+    fill(live, "voice", [json.dumps({"msisdn": "a", "time": "2024-01-05", "kind": "moc"})])
+    live.command("load", "--as-of", "2024-01-31", "--usage-topic", live.topic("voice"))
+    recorded = [1, {"field": ["subscriber_id=msisdn"], "kind": ["moc=call"]}]
+    live.kafka.send(live.topic("control"), ["workers/settings"], [json.dumps(recorded)])
+    live.worker().ready().stop()
+    live.worker().ready()
+    assert set(spend(live)) == {"a"}
+    assert 'subscriber_id = "msisdn"' in live.command("sources", "list")
