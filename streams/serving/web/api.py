@@ -60,7 +60,7 @@ class Api:
         self._require_broker()
         async with self._asking:
             found = await status_of(self._namespace)
-        recent, grace_seconds = self._health.pulse.recent, 3600 * self._health.context.settings.grace_hours
+        recent, grace_seconds = self._health.probe.recent, 3600 * self._health.context.settings.grace_hours
         for name, service in found["services"].items():
             service["rate"] = round(recent[name].rate, 3)
         due = date_of(day_at(time.time() - grace_seconds, self._namespace.rules.timezone) - 1)
@@ -113,7 +113,7 @@ class Api:
         return found
 
     def _require_broker(self) -> None:
-        if not self._health.pulse.broker_is_up:
+        if not self._health.probe.broker_is_up:
             raise Refusal(503, "Kafka does not answer")
 
 

@@ -101,7 +101,7 @@ class Metrics:
 
     def _samples(self) -> Iterator[Sample]:
         yield "ready", self._health.why_not_ready() is None, ()
-        yield "broker_up", self._health.pulse.broker_is_up, ()
+        yield "broker_up", self._health.probe.broker_is_up, ()
         yield "triggers_paused", is_paused(self._context.namespace), ()
         if self._mirror:
             yield "redis_up", self._mirror.is_up, ()
@@ -117,15 +117,15 @@ class Metrics:
             yield "clock_age_seconds", time.time() - ended.timestamp(), ()
         held = set(map(kind_of_hold, held_because(namespace, service)))
         yield from (("clock_held", kind in held, (kind,)) for kind in _HOLD_WORDS)
-        for model, age in self._health.pulse.model_ages(service).items():
+        for model, age in self._health.probe.model_ages(service).items():
             yield "model_age_seconds", age, (model,)
 
     def _counts(self, service: Service) -> Iterator[Sample]:
-        namespace, lag = self._context.namespace, self._health.pulse.lag
+        namespace, lag = self._context.namespace, self._health.probe.lag
         counts = counts_of(namespace, service)
         if service in lag:
             yield "lag_records", lag[service], ()
-        yield "stalled_partitions", len(self._health.pulse.stalls.get(service, ())), ()
+        yield "stalled_partitions", len(self._health.probe.stalls.get(service, ())), ()
         yield "events_total", counts["accepted"], ()
         for cause in (cause.name.lower() for cause in Cause if cause):
             yield "rejected_total", counts["rejected"].get(cause, 0), (cause,)

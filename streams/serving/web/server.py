@@ -40,7 +40,7 @@ async def serving(context: WorkerContext) -> AsyncIterator[None]:
             async with (
                 _site(application(access, Api(health, finder), health, metrics), listener),
                 alongside(
-                    health.pulse.run(),
+                    health.probe.run(),
                     keep_posted(namespace, {service: table.shards for service, table in context.tables.items()}, url),
                     *([mirror.run()] if mirror else []),
                 ),
