@@ -25,7 +25,7 @@ class Holdings(NamedTuple):
     @staticmethod
     def of(engine: Engine) -> "Holdings":
         shard, model = engine.shard, engine.segment_model
-        segments = segment_labels(model.names if model else {}, engine.segments())
+        segments = segment_labels(model.names if model else {}, engine.segments(shard.listed()))
         subscribers = shard.profiles().select(*SUBSCRIBER, *FEATURES, "status", segment=segments)
         return Holdings(churn_alerts(shard, shard.alerts()).select(_ALERT), subscribers, model)
 

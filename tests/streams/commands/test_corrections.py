@@ -41,6 +41,9 @@ def test_a_simulated_operator_with_corrections_and_accounts(memory_live, tmp_pat
     assert answers(exported, "region", "tariff") == answers(run(tmp_path, *inputs), "region", "tariff")
     assert {"terminated", "switched"} < set(exported.profiles["status"])
     assert memory_live.read("dead-letters") == []
+    again = memory_live.named(f"{memory_live.namespace}-again")
+    memory_live.command("replay", "--into", again.namespace, "--from-state")
+    assert answers(again.export(), "region") == answers(exported, "region")
 
     memory_live.command("unload", "--last")
     assert answers(memory_live.export()) == answers(run(tmp_path, *inputs[:4]))
