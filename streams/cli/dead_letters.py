@@ -80,7 +80,8 @@ def resend(
             return await resending.resend(family, causes)
 
     found = in_namespace(settings, send)
-    typer.echo(f"Sent {found[State.WAITING]:,} records again.")
+    sent = found[State.WAITING]
+    typer.echo(f"Sent {sent:,} record{'s' * (sent != 1)} again.")
     for state, why in _SKIPPED.items():
         if found[state]:
             typer.echo(f"Skipped {found[state]:,} {why}.")

@@ -55,6 +55,7 @@ def status(settings: Settings, json: Json = False) -> None:
     async def show(namespace: Namespace) -> None:
         position = delivery.position_of(namespace, settings.webhook_group)
         counts = delivery.counts_of_delivery(position)
+        counts["waiting"] += await delivery.count_unread(namespace, position)
         refused = [message async for message in delivery.refused_messages(namespace, position)]
         if json:
             return typer.echo(json_text.dumps({"counts": counts, "refused": list(map(asdict, refused))}))

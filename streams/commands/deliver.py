@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.streams.kafka.admin import starts_of
+from ebbwatch.streams.kafka.admin import committed_ends_of, starts_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.kafka.reader import Reader
@@ -16,7 +16,7 @@ from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.delivery.deliverer import Deliverer, is_erased, postings_of
 from ebbwatch.streams.triggers.delivery.endpoint import Endpoint
 from ebbwatch.streams.triggers.delivery.pace import Pace
-from ebbwatch.streams.triggers.delivery.position import POSITIONS, RESEND_REQUESTS, GroupPosition
+from ebbwatch.streams.triggers.delivery.position import POSITIONS, RESEND_REQUESTS, GroupPosition, PartitionPosition
 
 log = logging.getLogger(__name__)
 
@@ -64,6 +64,18 @@ def counts_of_delivery(position: GroupPosition) -> dict[str, int]:
         "waiting": sum(len(partition.unsettled.to_set()) for partition in partitions),
         "refused": sum(len(offsets.to_set()) for partition in partitions for offsets in partition.refused.values()),
     }
+
+
+async def count_unread(namespace: Namespace, position: GroupPosition) -> int:
+    """Messages that `deliver` has not seen yet, as when it is not running. Those held out never wait."""
+    client, topic = namespace.client, namespace.topics.named("retention-triggers")
+    partitions = (await client.partitions_of([topic]))[topic]
+    starts, unread = await starts_of(client, partitions), 0
+    for partition, end in (await committed_ends_of(client, partitions)).items():
+        start = max(starts[partition], position.partitions.get(partition.number, PartitionPosition()).read_to)
+        async for records in Reader(client, partition, start).until(end):
+            unread += sum(not posting.hold_out for posting in postings_of(partition, records))
+    return unread
 
 
 async def refused_messages(namespace: Namespace, position: GroupPosition) -> AsyncIterator[RefusedMessage]:

@@ -42,6 +42,14 @@ class InspectedRows:
     events: list[str] = field(default_factory=list)
     rejects: dict[str, int] = field(default_factory=dict)  # the first line of each cause
     failure: InputError | None = None
+    counts_repeats: bool = False
+
+    def forget_derived_ids(self) -> None:
+        """A file's row without an id is given one, but a topic's record is not."""
+        layout = self.reader.layouts[0]
+        self.counts_repeats = layout.service != ACCOUNTS and not layout.has("event_id")
+        if self.counts_repeats:
+            self.events = [re.sub(r',"event_id":"\d+"', "", event) for event in self.events]
 
     def add(self, chunk: Chunk) -> None:
         counts = np.bincount(
@@ -68,6 +76,8 @@ def inspect_file(
             name = topic or path.name
             inputs[_OPTIONS[service or _likely_service(name, stored, options, Path(scratch))]] = [stored]
         sample, options, questions = _answered(options.model_copy(update=inputs), timezone)
+        if topic:
+            sample.forget_derived_ids()
         lines = [line.replace(str(stored), topic or str(path)) for line in _report(sample, questions)]
     report = "\n".join(map(printable, lines))
     if own:
@@ -133,6 +143,8 @@ def _report(sample: InspectedRows, questions: list[Question]) -> Iterator[str]:
         yield from (f"  {question}" for question in questions)
     for layout in {layout.note(): layout for layout in reversed(reader.layouts)}.values():
         yield from ["", *_columns(layout)]
+    if sample.counts_repeats:
+        yield "  No event_id is read, so a record that is sent twice counts twice. Set it if a column holds one."
     rejected = reader.rejected
     yield ""
     yield f"Rows in the sample: {reader.rows:,} read, {reader.skipped:,} skipped, {rejected.total():,} rejected"

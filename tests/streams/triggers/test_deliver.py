@@ -64,6 +64,9 @@ def test_nothing_is_lost_or_out_of_order_through_failures_restarts_and_a_crash(l
         eventually(lambda: status_of(live)["counts"]["waiting"] == 0)
         assert second.stop() == 0
 
+    live.send("retention-triggers", [trigger("unseen"), trigger("unseen too", hold_out=True)])
+    assert status_of(live)["counts"]["waiting"] == 1
+
     firsts = list({message["id"]: message for message in crm.accepted}.values())
     assert sorted(firsts, key=lambda each: each["subscriber_id"]) == sorted(
         wanted, key=lambda each: each["subscriber_id"]
