@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ebbwatch.models.calendar import date_of
 from ebbwatch.models.risk.flag_quality import Flagging, ratio
-from ebbwatch.models.risk.flags import is_current
+from ebbwatch.models.risk.flags import FEWEST, MOST, is_current
 from ebbwatch.models.risk.scored import PUBLISHED
+from ebbwatch.models.risk.succession import STALE
 from ebbwatch.models.state.churn import Status
 from ebbwatch.streams.results.findings import Findings
 
@@ -34,7 +36,19 @@ def outlook_of(findings: Findings) -> dict[str, Any] | None:
         "falling_silent": round(risk.sum()),
         "flags": Flagging(flagged, silence, at_risk / np.maximum(risk, 1e-6), risk).quality(risk),
         "recall_of_everyone": ratio(risk[flagged].sum(), people["risk_90d"].to_numpy().sum()),
+        "misfit": _misfit(findings, flagged),
     }
+
+
+def _misfit(findings: Findings, flagged: np.ndarray) -> str | None:
+    """A stored model's thresholds suit the subscribers that it was trained on."""
+    model, count = findings.engine.scores.model, flagged.sum()
+    if not model or model.trained_through == findings.engine.shard.as_of or not len(flagged):
+        return None
+    if FEWEST / STALE <= count / len(flagged) <= MOST * STALE:
+        return None
+    amount = "many" if count > MOST * len(flagged) else "few"
+    return f"That is unusually {amount}. If the base has changed since {date_of(model.trained_through)}, train again."
 
 
 def outlook_in_words(findings: Findings) -> Iterator[str]:
@@ -52,7 +66,7 @@ def outlook_in_words(findings: Findings) -> Iterator[str]:
         if flags["flagged"]
         else ""
     )
-    yield f"High risk: {flags['flagged']:,} flagged{expected}."
+    yield f"High risk: {flags['flagged']:,} flagged{expected}. {today['misfit'] or ''}".strip()
     if today["revenue_30d"]:
         yield f"Revenue at risk: {today['revenue_at_risk']:,.0f} of the last 30 days' {today['revenue_30d']:,.0f}."
 

@@ -119,3 +119,10 @@ def test_the_forecast_on_public_logs_matches_the_best_baselines():
         assert found["flagged"] == pytest.approx(found["current"] / 10, rel=0.05) and abs(found["bias"]) < 0.2
         margins += [found["AUC"] - best[0], found["Gini"] - best[1]]
     assert sum(margins) >= 0 and min(margins) > -0.01
+
+
+def test_a_stored_model_whose_thresholds_do_not_fit_the_base_says_so(trained, tmp_path):
+    rows = [f"{who},{date_of(day)},{kind},{amount / 1000}" for who, day, kind, amount in operator_events()]
+    (tmp_path / "small.csv").write_text("\n".join(["subscriber_id,time,kind,amount", *rows]))
+    options = ["--usage", tmp_path / "small.csv", "--as-of", date_of(CUT + 1), "--model", trained.folder]
+    assert "High risk: 0 flagged. That is unusually few." in results_of(tmp_path / "out", "run", *options).summary

@@ -10,6 +10,7 @@ import pytest
 
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.errors import EbbwatchError, InputError
+from ebbwatch.models.risk.scored import PUBLISHED
 from tests.support.histories import day, operator_events, operator_model
 from tests.support.live import Results, ebbwatch, eventually
 
@@ -59,19 +60,19 @@ def test_workers_score_with_the_model_that_train_publishes(live, usage, tmp_path
     worker = live.worker("--no-retrain")
     live.command("load", *usage("2023-06-20"))
     live.command("train", "--out", tmp_path / "model")
-    version, threshold = version_in(tmp_path / "model"), models_of(live)["serving"]["high_risk"]
-    first = risks(live.export())
-    assert first == risks(run(usage("2023-06-20")))
+    version, exported, from_files = version_in(tmp_path / "model"), live.export(), run(usage("2023-06-20"))
+    first, scores = risks(exported), ["subscriber_id", *PUBLISHED, "high_risk"]
+    assert sorted(exported.profiles[scores].rows()) == sorted(from_files.profiles[scores].rows())
     assert live.status("prepaid")["risk_model"] == version
     assert not any(alert["model_version"] for alert in live.read("churn-alerts"))
-    high = {who for who, risk in first.items() if risk and risk >= threshold}
+    high = {who for who, *_, flag in exported.profiles[scores].rows() if str(flag).lower() == "true"}
     crossings = live.read("risk-alerts")
     assert sorted(each["subscriber_id"] for each in crossings) == sorted(high) != []
     assert all(each["risk"] == first[each["subscriber_id"]] and each["reasons"] for each in crossings)
 
     worker.kill()
     live.worker("--no-retrain")
-    back = max(high, key=first.get)
+    back = max(high, key=lambda who: first[who] or 0)
     live.send("usage", [{"subscriber_id": back, "time": "2023-06-21", "kind": "call", "amount": 1}])
     after_own_event = risks(live.export())
     assert after_own_event[back] < first[back]
