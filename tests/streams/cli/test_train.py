@@ -50,20 +50,10 @@ def test_run_scores_the_same_with_the_trained_model_as_with_its_own(inputs, trai
 
 def test_the_report_draws_every_risk_chart_without_errors(trained, page):  # noqa: F811
     page.goto((trained.folder / "report.html").as_uri())
-    for kind in (
-        "roc",
-        "calibration",
-        "lift",
-        "thresholds",
-        "warned",
-        "revenue",
-        "survival",
-        "hazard",
-        "tree",
-    ):
-        assert page.locator(f"#prepaid [data-chart={kind}] .trace").count() > 0, kind
-    assert "months to threshold" in page.locator("#prepaid [data-chart=tree]").first.text_content()
-    assert "There is no Cox model and no tree" in page.locator("#vod").inner_text()
+    for kind in ("cuts", "roc", "calibration", "lift", "survival", "hazard", "tree"):
+        page.locator(f"#method-prepaid [data-chart={kind}] .trace").first.wait_for(state="attached")
+    assert "months to threshold" in page.locator("#method-prepaid [data-chart=tree]").first.text_content()
+    assert "There is no Cox model and no tree" in page.locator("#method-vod").inner_text()
     assert page.problems == [] and len(page.requests) == 1
 
 

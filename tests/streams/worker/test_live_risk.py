@@ -33,6 +33,10 @@ def risks(results):
     return {who: risk and float(risk) for who, risk in results.profiles["subscriber_id", "risk"].rows()}
 
 
+def flagged(results):
+    return set(results.profiles.filter(pl.col("high_risk").cast(str) == "true")["subscriber_id"])
+
+
 def models_of(live):
     return json.loads(live.command("model", "show", "--json"))["prepaid"]
 
@@ -65,7 +69,7 @@ def test_workers_score_with_the_model_that_train_publishes(live, usage, tmp_path
     assert sorted(exported.profiles[scores].rows()) == sorted(from_files.profiles[scores].rows())
     assert live.status("prepaid")["risk_model"] == version
     assert not any(alert["model_version"] for alert in live.read("churn-alerts"))
-    high = {who for who, *_, flag in exported.profiles[scores].rows() if str(flag).lower() == "true"}
+    high = flagged(exported)
     crossings = live.read("risk-alerts")
     assert sorted(each["subscriber_id"] for each in crossings) == sorted(high) != []
     assert all(each["risk"] == first[each["subscriber_id"]] and each["reasons"] for each in crossings)
@@ -91,7 +95,7 @@ def test_workers_score_with_the_model_that_train_publishes(live, usage, tmp_path
         assert [alert["risk"] for alert in alerts] == [expected[each["subscriber_id"]] for each in alerts]
         assert {alert["model_version"] for alert in alerts} == {version}
         assert all(1 <= len(alert["reasons"]) <= 3 for alert in alerts)
-    still_high = {who for who, risk in risks(closed).items() if (risk or 0) >= threshold} & high - {back}
+    still_high = flagged(closed) & high - {back}
     times = Counter(each["subscriber_id"] for each in live.read("risk-alerts"))
     assert {times[who] for who in still_high} == {1}
     assert len(times) > len(high)
