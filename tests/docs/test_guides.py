@@ -1,4 +1,4 @@
-"""The guides show commands with their output. The first is followed whole; of the others, commands and settings parse."""
+"""The first guide is followed whole, output and all. Of the others, the commands and settings must parse."""
 
 import re
 import shlex
