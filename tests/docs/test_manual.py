@@ -20,7 +20,7 @@ def commands_of(path):
 
 
 @pytest.fixture(scope="module")
-def desk(kafka, tmp_path_factory):
+def shown(kafka, tmp_path_factory):
     """The files and the running namespace that the pages take for granted."""
     folder = tmp_path_factory.mktemp("manual")
     ebbwatch("simulate", "--out", folder, "--subscribers", 800, "--months", 12, "--end", "2024-12-31")
@@ -37,14 +37,14 @@ def desk(kafka, tmp_path_factory):
 
 
 @pytest.mark.parametrize("path", [*filter(commands_of, PAGES)], ids=lambda path: path.name)
-def test_the_commands_of_a_page_succeed(path, desk, monkeypatch):
-    monkeypatch.chdir(desk.folder)
-    monkeypatch.setenv("EBBWATCH_BROKER", desk.address)
-    monkeypatch.setenv("EBBWATCH_NAMESPACE", desk.namespace)
+def test_the_commands_of_a_page_succeed(path, shown, monkeypatch):
+    monkeypatch.chdir(shown.folder)
+    monkeypatch.setenv("EBBWATCH_BROKER", shown.address)
+    monkeypatch.setenv("EBBWATCH_NAMESPACE", shown.namespace)
     for words in commands_of(path):
-        words = [word.replace(SHOWN_BROKER, desk.address) for word in words]
+        words = [word.replace(SHOWN_BROKER, shown.address) for word in words]
         if words[:2] == ["ebbwatch", "worker"]:
-            assert desk.worker(*words[2:]).ready().stop() == 0
+            assert shown.worker(*words[2:]).ready().stop() == 0
         elif words[0] == "ebbwatch":
             simulates_live = words[1] in ("demo", "simulate") and "--broker" in words
             apart = ["--namespace", "manual-demo"] if simulates_live else []  # another test has the default one
