@@ -1,5 +1,7 @@
 """Finds the columns of money and of quantity, whose headers often leave it open what they measure."""
 
+import re
+
 import numpy as np
 
 from ebbwatch.models.events.text import Text
@@ -19,9 +21,7 @@ _QUALIFIERS = _PARTS_OF_ONE.keys() | set_of(
 )
 _OF_ONE_UNIT = {"unit", "per", "each", "item", "lineitem"}
 _SIDE_COSTS = ("fee", "cost")
-_BILLED = set_of(
-    "billsec billseconds billedseconds billableseconds billedduration billableduration talktime talkduration"
-)
+_BILLED = re.compile(r"(?:bill(?:ed|able|ing)?|charge(?:d|able)|talk)(?:sec|secs|seconds|dur|duration)|talktime")
 _DURATION = {"duration", "dur", "seconds", "secs", "minutes", "mins"}
 _BYTES = {"bytes", "octets", "kb", "mb", "gb", "volume"}
 _MEASURE_QUALIFIERS = {"call", "data", "session", "total", "used", "usage", "in", "s", "sec", "min", "ms"}
@@ -50,6 +50,8 @@ def _price_among(finder: ColumnFinder, found: list[str]) -> dict[str, str]:
     main = [header for header in found if stem(header) not in _SIDE_COSTS]
     if len(main) == 1 and main[0] in finder.aliased("price"):
         found = main
+    if not main:  # a fee or cost is the price only where nothing else may be
+        found = [*(header for header in finder.free if _may_be_a_total(table, header)), *found]
     if len(found) > 1:
         raise finder.choice("price", found)
     return _in_whole_units(finder, {"price": found[0]})
@@ -75,7 +77,8 @@ def quantity_columns(finder: ColumnFinder) -> dict[str, str]:
         found = finder.optional("quantity")
         is_duration = "quantity" in found and _measures(found["quantity"], _DURATION)
         return {"duration": found["quantity"]} if is_duration else found
-    durations = finder.among(_BILLED) or [header for header in finder.free if _measures(header, _DURATION)]
+    billed = [header for header in finder.free if _BILLED.fullmatch(stem(header))]
+    durations = billed or [header for header in finder.free if _measures(header, _DURATION)]
     durations = [header for header in durations if stem(header) == "duration"] or durations
     volumes = [header for header in finder.free if _measures(header, _BYTES)]
     found = {"duration": durations[0]} if durations else {}
@@ -99,6 +102,10 @@ def _money_headers(finder: ColumnFinder, field: str) -> list[str]:
 def _names_money(header: str) -> bool:
     parts = set(words_in(header))
     return bool(parts & {*_MONEY}) and parts <= {*_MONEY, *_QUALIFIERS}
+
+
+def _may_be_a_total(table: Table, header: str) -> bool:
+    return bool({*words_in(header)[:1]} & {"total", "gross", "amount", "price"}) and _holds_numbers(table, header)
 
 
 def _is_of_one_unit(header: str) -> bool:

@@ -82,13 +82,13 @@ def words_in(header: str) -> list[str]:
 
 
 def counts_units(header: str) -> bool:
-    counted = r"(?:items?|tickets?|copies|pieces)"
-    pattern = rf".*\b(?:quantity|qty|units)\b.*|(?:(?:n|num|no of|number of) )?{counted}(?: count)?"
+    counted = r"(?:items?|tickets?|seats|copies|pieces|sold)"
+    pattern = rf".*\b(?:quantity|qty|units)\b.*|(?:(?:n|num|no of|number of) )?{counted}(?: count| sold)?|count"
     return header.lower() not in ("item", "ticket") and bool(re.fullmatch(pattern, " ".join(words_in(header))))
 
 
 def names_recharges(text: str) -> bool:
-    return bool(re.search(r"recharge|top.?up|refill|voucher|denomination", text.lower()))
+    return bool(re.search(r"recharge|top.?up|refill|(?<!p)reload|voucher|denomination", text.lower()))
 
 
 def stem(header: str) -> str:

@@ -18,18 +18,22 @@ _FILLERS = set_of(
     "is has was flag ind yn at on date time utc amount code reason id message payment order call transaction"
 )
 _FAILURES = set_of(
-    "refund refunded cancel cancelled canceled cancellation deleted failed failure error reversed reversal voided "
-    "return test fraud chargeback disputed decline declined reject rejected missed"
+    "refund refunded cancel cancelled canceled cancellation deleted failed failure error reversed reversal void "
+    "voided return test fraud chargeback disputed decline declined reject rejected missed"
 )
 _SUCCESSES = set_of(
-    "captured success successful succeeded paid answered completed delivered ok approved valid livemode answer"
+    "captured success successful succeeded paid answered completed delivered ok approved valid livemode answer "
+    "connected"
 )
+_ROWS = {"order", "payment", "transaction"}
 _STATUSES = {"status", "result", "outcome", "disposition", "cause"}
-_STATUS_PAIRS = ({"response", "code"}, {"dr", "cr"}, *({of, "state"} for of in ("order", "payment", "transaction")))
-_SORTS = {"type", "kind", "direction", "dir", "category", "action", "operation", "event", "service", "state"}
+_STATUS_PAIRS = ({"response", "code"}, {"dr", "cr"}, *({of, "state"} for of in _ROWS))
+_SORTS = {"type", "kind", "direction", "dir", "category", "action", "operation", "event", "service"}
 _NOT_OF_THE_ROW = set_of(
-    "account subscriber customer member user subscription marital roaming country region plan title name"
+    "account subscriber customer member user subscription marital roaming country region plan title name "
+    "membership loyalty employment tariff variant"
 )
+_CHANGE_TIMES = ("__source_ts_ms", "__ts_ms")
 
 
 Doubt = Callable[[Column], None]
@@ -41,7 +45,7 @@ def doubt_about(header: str, layout: Layout) -> Doubt | None:
     named = set(parts) - _FILLERS
     if named & {"currency", "ccy", "curr"}:
         return _currency if layout.money_in_any_currency else None
-    if layout.monthly or named & _NOT_OF_THE_ROW:
+    if layout.monthly or (named & _NOT_OF_THE_ROW and not _ROWS & {*parts}):
         return None
     if named and named <= _FAILURES and parts != ["return", "date"]:
         return _failure_flag
@@ -49,12 +53,16 @@ def doubt_about(header: str, layout: Layout) -> Doubt | None:
         return _success_time if {"at", "on", "date", "time"} & set(parts) else _success_flag
     if named and named <= {"incoming", "inbound"} and layout.lacks("direction"):
         return _incoming_flag
+    if named and named <= {"outgoing", "outbound"} and layout.lacks("direction"):
+        return _outgoing_flag
     if (named & {"direction", "dir"} or named == {"in", "out"}) and layout.service is Service.PREPAID:
         return _direction if layout.lacks("direction") and not layout.recharges else None
     if counts_units(header):
         return _units if layout.price_may_be_of_one_unit else None
     if named & _STATUSES or set(parts) in _STATUS_PAIRS:
         return _status
+    if parts[-1:] == ["state"]:
+        return _state
     cells = layout.table.sampled(header)
     if cells and all(cell.lower() in words.CURRENCIES for cell in cells):
         return _currency if layout.money_in_any_currency else None
@@ -71,6 +79,12 @@ def _status(column: Column) -> None:
         raise column.question(statuses, "so some rows may not count", column.keeping(kept))
 
 
+def _state(column: Column) -> None:
+    """A state may be a status or a place. Codes such as `OK` and `IN` are taken for places."""
+    if any(len(word) > 2 and words.is_known(word) for word in column.seen):
+        _status(column)
+
+
 def _sort(column: Column) -> None:
     """Words that say that a row failed, was received, or is of a kind that is not read."""
     layout = column.layout
@@ -80,7 +94,7 @@ def _sort(column: Column) -> None:
         raise column.question(failures, "and such rows would count", *filter(None, refunds), column.keeping(kept))
     if layout.service is not Service.PREPAID or layout.recharges:
         return
-    kinds = {word: kind for word in column.seen if (kind := words.kind_of(word))}
+    kinds = {word: words.kind_of(word) for word in column.seen if words.names_a_kind(word)}
     matters = {"recharge", "sms", "data"} if "duration" in layout.columns else {"recharge"}
     if layout.lacks("kind") and matters & {*kinds.values()}:
         given = [("column", f"kind={column.header}"), *kind_options(column.seen)]
@@ -115,6 +129,15 @@ def _incoming_flag(column: Column) -> None:
         raise _received(column, received)
 
 
+def _outgoing_flag(column: Column) -> None:
+    if received := _lowered(column):
+        raise _received(column, received)
+
+
+def _lowered(column: Column) -> list[str]:
+    return [word for word in column.counted if word and words.is_false(word)]
+
+
 def _received(column: Column, received: list[str]) -> Question:
     return column.question(received, "and what is received is not usage", _marking(column, received))
 
@@ -127,11 +150,21 @@ def _marking(column: Column, received: list[str]) -> Answer:
 def _failure_flag(column: Column) -> None:
     if raised := [word for word in column.counted if not words.is_false(word)]:
         kept = [word for word in column.seen if words.is_false(word)]
-        raise column.question(raised, "and such rows would count", column.keeping(kept))
+        raise column.question(raised, "and such rows would count", _voiding(column) or column.keeping(kept))
+
+
+def _voiding(column: Column) -> Answer | None:
+    """Debezium's flattened records flag a delete. To leave that row out would leave the deleted one standing."""
+    layout, unread = column.layout, column.layout.unread
+    if column.header != "__deleted" or not (layout.has("event_id") or "id" in unread):
+        return None
+    ids = [] if layout.has("event_id") else ["event_id=id"]
+    revisions = [f"revision={header}" for header in _CHANGE_TIMES if header in unread][:1]
+    return Answer("they are changes", [("column", pair) for pair in (*ids, *revisions, "void=__deleted")])
 
 
 def _success_flag(column: Column) -> None:
-    if lowered := [word for word in column.counted if word and words.is_false(word)]:
+    if lowered := _lowered(column):
         kept = [word for word in column.seen if word not in lowered]
         raise column.question(lowered, "and such rows would count", column.keeping(kept))
 
@@ -156,5 +189,8 @@ def _units(column: Column) -> None:
         raise column.question(several, f"and {shown(price)} may be the price of one", product)
 
 
-DOUBTS = (_status, _sort, _failure_flag, _success_flag, _success_time, _incoming_flag, _direction, _currency, _units)
+DOUBTS = (
+    *(_status, _state, _sort, _failure_flag, _success_flag, _success_time),
+    *(_incoming_flag, _outgoing_flag, _direction, _currency, _units),
+)
 """In the order of asking. A status is first: the rows that it leaves out often take the other doubts with them."""

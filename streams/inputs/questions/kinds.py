@@ -125,7 +125,7 @@ def _may_be_top_ups(layout: Layout) -> bool:
         return True
     if any(map(layout.has, ("quantity", "duration", "bytes", "direction"))):
         return False
-    if any(words.kind_of(cell) for header in layout.unread for cell in set(layout.table.sampled(header))):
+    if any(2 * sum(map(words.names_a_kind, cells)) > len(cells) for cells in map(layout.table.sampled, layout.unread)):
         return False  # that column is the kind, and raises its own doubt
     return _is_named_so(layout) or (layout.has("amount") and stem(layout.columns["amount"]) not in ("charge", "cost"))
 

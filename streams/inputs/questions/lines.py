@@ -17,6 +17,7 @@ _IDS_OF_ORDERS = ("transactionid", "txnid")
 _REVISIONS = ("version", "rev", "updatedat", "updated", "lastupdated", "modifiedat", "lastmodified", "modified")
 _ORDERS = {"order", "invoice", "basket", "receipt"}
 _LINES = {"line", "lineitem", "item", "unit"}
+_ITEMS = {"product", "item", "line", "title", "description", "movie", "film", "article"}
 _ODD = U64(0x9E3779B97F4A7C15)
 
 
@@ -28,11 +29,11 @@ class SharedIds(Watch):
         self._ids, self._contents = Numbering(), np.zeros(1024, U64)
 
     def begin(self, layout: Layout) -> list[str]:
-        self._layout, self._item = layout, layout.columns.get("content_id")
+        self._layout = layout
         self._revision = next((header for header in layout.unread if stem(header) in _REVISIONS), None)
         of_orders = layout.service is Service.VOD and layout.is_guessed("event_id", _IDS_OF_ORDERS)
         self._watching = layout.has("event_id") and layout.lacks("revision") and (of_orders or self._revision)
-        self._item = self._item if self._watching and layout.has("content_id") else None
+        self._item = _item_header(layout) if self._watching else None
         return [self._item] if self._item else []
 
     def see(self, chunk: Chunk) -> None:
@@ -82,13 +83,15 @@ class OrderTotals(Watch):
     def see(self, chunk: Chunk) -> None:
         if not self._layout or self._question:
             return
-        records, good = chunk.events.records, chunk.causes == 0
+        records, rows = chunk.events.records, np.flatnonzero(chunk.causes == 0)
         order = chunk.column(self._order).hashes() if self._order else records["second"]
-        people, money = chunk.events.subscribers.hashes(), records["money"]
-        further = 1 + np.flatnonzero(good[1:] & good[:-1] & (order[1:] == order[:-1]) & (people[1:] == people[:-1]))
+        keys = chunk.events.subscribers.hashes() * _ODD + order.astype(U64)
+        rows = rows[keys[rows].argsort(kind="stable")]
+        keys, money = keys[rows], records["money"][rows]
+        further = 1 + np.flatnonzero(keys[1:] == keys[:-1])  # the lines of each order after its first
         blank = np.isnan(money[further])
         if len(further) and (blank | (money[further] == money[further - 1])).all():
-            total, place = self._layout.columns["price"], self._layout.table.place(chunk.lines[further[0]])
+            total, place = self._layout.columns["price"], self._layout.table.place(chunk.lines[rows[further].min()])
             if blank.any():
                 once = answer("where", f"{sql_column(total)} IS NOT NULL", "count each order once")
             else:
@@ -101,6 +104,13 @@ class OrderTotals(Watch):
     def settle(self) -> None:
         if self._question:
             raise self._question
+
+
+def _item_header(layout: Layout) -> str | None:
+    """The column that tells an order's lines apart."""
+    if layout.has("content_id"):
+        return layout.columns["content_id"]
+    return next((header for header in layout.unread if _ITEMS & set(words_in(header))), None)
 
 
 def _names_an_order(header: str) -> bool:

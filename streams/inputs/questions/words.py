@@ -12,8 +12,8 @@ _FAILED = re.compile(
     r"|unpaid|pending|unsuccessful|nok|ko|not (?:ok|paid|answered|delivered|completed?|charged)"
     r"|refund\w*|revers\w+|charge ?back|disputed|return|credit note"
     r"|no ?answer|unanswered|busy|missed|congestion|undeliv\w*"
-    r"|test|deleted?|fraud\w*"
-    r"|trailer|preview|^view$|page ?view|cart|wishlist|impression|^click$"
+    r"|^test$|test (?:call|order|payment|transaction|mode)|deleted?|fraud\w*"
+    r"|trailer|preview|^view$|page ?view|(?:^|to |from |in |add |view )cart|wishlist|impression|^click$"
     r")\b"
 )
 _SUCCEEDED = re.compile(
@@ -34,6 +34,7 @@ _ACCOUNT_STATUSES = {
     "excluded": re.compile(r"test|staff|internal"),
     "": re.compile(r"active|open|live|suspended|barred"),
 }
+_RADIO = re.compile(r"[345]g|lte")
 _MONEY_BACK = re.compile(r"refund|return|charge ?back|reversal|credit note")
 _FALSE = re.compile(r"(?i)false|f|no|n|\W*0[0\W]*")
 _TRUE = re.compile(r"(?i)true|t|yes|y|1(?:[.,]0+)?")
@@ -85,6 +86,11 @@ def kind_of(word: str) -> str | None:
     return next((kind for kind, pattern in _KINDS.items() if pattern.search(_plain(word))), None)
 
 
+def names_a_kind(word: str) -> bool:
+    """Outside a column of kinds, `4G` names the radio network, which carries calls too."""
+    return bool(kind_of(word)) and not _RADIO.fullmatch(_plain(word))
+
+
 def account_status(word: str) -> str | None:
     return next((status for status, pattern in _ACCOUNT_STATUSES.items() if pattern.fullmatch(_plain(word))), None)
 
@@ -95,4 +101,4 @@ def gives_money_back(word: str) -> bool:
 
 
 def is_known(word: str) -> bool:
-    return failed(word) or succeeded(word) or received(word) or bool(kind_of(word) or SENT.fullmatch(word))
+    return failed(word) or succeeded(word) or received(word) or names_a_kind(word) or bool(SENT.fullmatch(word))

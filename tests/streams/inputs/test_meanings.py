@@ -28,6 +28,10 @@ PRICES_READ = {
     "flags that are never raised": (table("price,is_test,cancelled_at,Amount Refunded", "1,false,,0.00"), [1]),
     "the account's status": (table("price,account_status", "1,active", "2,cancelled"), [1, 2]),
     "a state of the union": (table("price,state,type", "1,IN,movie", "2,MT,series"), [1, 2]),
+    "a state that is like a status": (table("price,state", "1,OK", "2,OK", "3,NY"), [1, 2, 3]),
+    "the customer's standing": (table("price,loyalty_status,variant", "1,gold,test", "2,silver,test"), [1, 2]),
+    "a category like a failure": (table("price,category", "1,Golf cart", "2,Test prep", "3,Books"), [1, 2, 3]),
+    "a unit price and a count": (table("unit_price,num_sold", "2,3"), [6]),
     "a title like a status": (table("price,film", "1,Cancelled", "2,Heat", "3,Up"), [1, 2, 3]),
     "refunds with negative prices": (table("price,type", "1,sale", "-2,refund"), [1, -2]),
     "returned units": (table("qty,unit_price", "-3,2"), [-6]),
@@ -49,6 +53,11 @@ PRICES_ASKED = {
     "a status under any header": (table("price,durum", "1,SUCCESS", "2,FAILED"), [1]),
     "a status with a quote": (table("price,order", "1,ok", "2,didn't fail$", "3,ok"), [1, 3]),
     "refunds with positive prices": (table("price,type", "1,sale", "2,refund"), [1, -2]),
+    "a state of the order": (table("price,state", "1,complete", "2,complete", "3,expired"), [1, 2]),
+    "the status of a customer's payment": (table("price,customer_payment_status", "1,paid", "2,failed"), [1]),
+    "a flag for void": (table("price,is_void", "1,0", "2,1"), [1]),
+    "a total in other words beside a fee": (table("fee,total_incl_vat", "1,12"), [12]),
+    "a price for each seat": (table("ticket_price,seats", "2,3"), [6]),
     "a flag": (table("price,isRefund", "1,0", "2,1"), [1]),
     "a date of cancelling": (table("price,cancelled_at", "1,", "2,2024-02-01"), [1]),
     "a flag of success": (table("amount,paid", "1,true", "2,false"), [1]),
@@ -80,6 +89,19 @@ def test_an_orders_total_on_each_of_its_lines_counts_once(answered):
     assert answered(table("order_id,sku,order_total", "A,x,30", "A,y,30", "B,x,9"))["event_id"] == ["A", "A", "B"]
 
 
+def test_an_orders_lines_need_not_be_neighbours(answered):
+    assert answered(table("order_id,sku,order_total", "A,x,30", "B,x,9", "A,y,30"))["event_id"] == ["A", "B", "A"]
+
+
+def test_lines_of_one_price_are_told_apart_by_their_product(answered):
+    assert len(set(answered(table("transaction_id,product_name,price", "t,x,3", "t,y,3"))["event_id"])) == 2
+
+
+def test_a_flattened_change_takes_its_row_back(answered):
+    result = answered(table("id,price,__deleted,__source_ts_ms", "r,3,false,1000", "r,3,true,2000"))
+    assert result["event_id"] == ["r", "r"] and result["revision"] == [1000, 2000] and result.records[1]["void"]
+
+
 def test_lines_that_share_a_transaction_all_count_however_far_apart(answered, small_chunks):
     result = answered(table("transaction_id,sku,price", "t,x,3", *(f"u{n},x,3" for n in range(20)), "t,y,3"))
     assert result.pasted == "--ignore transaction_id" and len(set(result["event_id"])) == 22
@@ -104,11 +126,16 @@ def roles(result):
 USAGE_READ = {
     "top-ups by their header": (table("TopUp Value", "10", "20"), [10, 20]),
     "top-ups in a column of their own": (table("kind,charge,recharge_amount", "call,2,0", "recharge,0,9"), [True, 9]),
+    "reloads": (table("reload_amount", "10"), [10]),
     "charges": (table("charge", "0.5"), [True]),
     "an amount beside a duration": (table("amount,duration_sec", "0.5,60", "0,0"), [True, False]),
     "durations": (table("kind,call_duration", "call,0", "sms,0", "data,0", "call,1:05"), [False, True, True, True]),
     "durations in words": (table("duration", "1m 5s", "0 days 00:00:00", "PT2M", "0s"), [True, False, True, False]),
     "billed seconds": (table("duration,billsec", "25,0", "70,61"), [False, True]),
+    "billed seconds in other words": (table("duration,chargeable_secs", "25,0", "70,61"), [False, True]),
+    "the radio network": (table("duration,technology", "9,4G", "9,LTE"), [True, True]),
+    "the tariff's name": (table("duration,tariff", "9,Data Max", "9,Text 100"), [True, True]),
+    "a state that is like a direction": (table("duration,state", "9,IN", "9,MT"), [True, True]),
     "a measure for each kind": (
         table("kind,duration,bytes", "call,9,0", "call,0,0", "data,0,5", "data,9,0", "sms,0,0"),
         [True, False, True, False, True],
@@ -129,6 +156,9 @@ def test_usage_with_one_meaning_is_read_without_a_question(read, case):
 
 USAGE_ASKED = {
     "money alone": (table("value,channel", "10,atm"), [10]),
+    "money, some of it sent by text": (table("amount,channel", "10,atm", "20,sms", "5,app"), [10, 20, 5]),
+    "a flag for sent": (table("kind,is_outgoing", "call,true", "call,false"), [True, False]),
+    "calls that were not connected": (table("duration,connected", "9,1", "25,0"), [True]),
     "top-ups beside usage": (table("duration,topup_amount", "60,0", "0,5"), [True, 5]),
     "a kind under another header": (table("amount,transaction_type", "1,Voice", "9,TOP-UP"), [True, 9]),
     "a few rows in other words": (table("kind,amount", "call,1", "sms,1", "Refill,9"), [True, True, 9]),
