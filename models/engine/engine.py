@@ -75,7 +75,7 @@ class Engine:
         if self.segment_model:
             moves = self._place(np.unique(change.spenders), self.segment_model, "subscriber")
             if moves and self.triggers:
-                self.triggers.note_bought_moves(moves, self.segment_model, change.event_rows, change.events)
+                self.triggers.follow_moves(moves, self.segment_model, change)
 
     def close(self, day: int) -> None:
         if day <= self.shard.as_of:

@@ -45,6 +45,8 @@ class Change(NamedTuple):
     events: np.ndarray  # the `EVENT` records that came to count
     event_rows: np.ndarray  # and their subscribers
     revised: np.ndarray = NO_ROWS  # the subscribers of anything but plain live events, with repeats
+    corrected: np.ndarray = NO_ROWS  # those of a revision, a void, an unload or an account record
+    silenced: np.ndarray = NO_ROWS  # those of them whose last day of usage is now an earlier one
 
     @property
     def outcomes(self) -> np.ndarray:

@@ -67,11 +67,13 @@ class Shard(ShardQueries):
             return Change(rows, rows[_MOVES_SUMS.take(kinds)], rows[:0], alerts, folded.results, *counting)
         corrects = (folded.results & 7 == CHANGED) | IS_ACCOUNT.take(kinds)
         corrected = np.unique(rows[corrects])
-        owners, alerts = self._derived.owners.of(corrected), self._derive_and_announce(folded)
+        owners, last_used = self._derived.owners.of(corrected), self.days_used(corrected)[1]
+        alerts = self._derive_and_announce(folded)
         revised = corrected if loads is None else rows[corrects | (loads > 0)]
         alerts["revealed"] = np.isin(alerts["row"], revised)
         spenders, ended = rows[corrects | _MOVES_SUMS.take(kinds)], self._ended_among(corrected, owners)
-        return Change(rows, spenders, ended, alerts, folded.results, counting[0], counting[1], revised)
+        silenced = corrected[self.days_used(corrected)[1] < last_used]
+        return Change(rows, spenders, ended, alerts, folded.results, *counting, revised, corrected, silenced)
 
     def _derive_and_announce(self, folded: Folded) -> np.ndarray:
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:
@@ -106,13 +108,14 @@ class Shard(ShardQueries):
         log = self.log
         gone = log.ranks["load"][: log.count] == load if log.has_ranks else np.zeros(log.count, bool)
         rows = np.unique(log.kept["row"][gone]).astype(np.int32)
-        before, owners = self._alert_keys(rows), self._derived.owners.of(rows)
+        before, owners, last_used = self._alert_keys(rows), self._derived.owners.of(rows), self.days_used(rows)[1]
         if len(rows):
             self._rewrite(log, ~gone)
         alerts = self.announcer.difference(before, self._alert_keys(rows))
         alerts["revealed"] = True
         nothing = np.zeros(0, np.uint8), np.zeros(0, EVENT), rows[:0]
-        return Change(rows, rows, self._ended_among(rows, owners), alerts, *nothing, rows)
+        silenced = rows[self.days_used(rows)[1] < last_used]
+        return Change(rows, rows, self._ended_among(rows, owners), alerts, *nothing, rows, rows, silenced)
 
     def seal(self, today: int) -> bool:
         """Drop what is kept only for corrections and `unload`, once it is too old. True if a month was sealed."""

@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from ebbwatch.models.calendar import SECONDS_A_DAY, start_of
+from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY, start_of
 from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.models.triggers.records import NO_SILENCE, Occasion
+
+_LEAST_DAYS_OVERDUE, _GAPS_OVERDUE = 14, 3
 
 
 def is_activity(events: np.ndarray) -> np.ndarray:
@@ -21,6 +23,21 @@ def last_active_days(shard: Shard, rows: np.ndarray) -> np.ndarray:
         history = shard.history(rows[block])
         np.maximum.at(days, block[history.owners()], history.entries["day"] * is_activity(history.entries))
     return days
+
+
+def overdue_days(shard: Shard, rows: np.ndarray) -> np.ndarray:
+    """The day on which each subscriber's silence becomes long for them: 14 days, and three of their mean gaps."""
+    days = np.zeros(len(rows), np.int64)
+    for block in shard.blocks(np.arange(len(rows))):
+        history = shard.history(rows[block])
+        active = is_activity(history.entries)
+        owners, own_days = history.owners()[active], history.entries["day"][active]
+        first, last = np.full(len(block), LAST_DAY), np.zeros(len(block), np.int64)
+        np.minimum.at(first, owners, own_days)
+        np.maximum.at(last, owners, own_days)
+        gaps = np.bincount(owners, history.entries["count"][active], len(block)) - 1
+        days[block] = last + np.maximum(_GAPS_OVERDUE * (last - first) // gaps.clip(1), _LEAST_DAYS_OVERDUE)
+    return days.clip(max=LAST_DAY)
 
 
 def have_returned(shard: Shard, rows: np.ndarray, silent_after: np.ndarray) -> np.ndarray:

@@ -13,11 +13,19 @@ from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.changes import NO_ROWS, Change
 from ebbwatch.models.state.churn import NO_DAY, AlertType
 from ebbwatch.models.triggers import occasions
+from ebbwatch.models.triggers.activity import days_of
 from ebbwatch.models.triggers.candidates import Candidates
 from ebbwatch.models.triggers.inheritance import Adoption
 from ebbwatch.models.triggers.occasions import Happenings
 from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.records import RECENT_DAYS, RECENT_SECONDS, CancelCause, SparseColumns
+from ebbwatch.models.triggers.records import (
+    NO_SILENCE,
+    RECENT_DAYS,
+    RECENT_SECONDS,
+    CancelCause,
+    Occasion,
+    SparseColumns,
+)
 from ebbwatch.models.triggers.sent import Sent
 from ebbwatch.models.triggers.view import ShardView
 
@@ -86,12 +94,11 @@ class TriggerBook:
         if self._made == math.inf:
             return
         self._note_first_uses(change)
+        self._note_revealed(change.silenced)
         if len(alerts):
             is_silence = (alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]
-            self._revealed.set(revealed := alerts["row"][is_silence & alerts["revealed"]], as_of=self._shard.as_of)
-            found = self._of_alerts(alerts, scores, rows, events, self.horizon)
-            found.records["revealed_at"][np.isin(found.rows, revealed) & (found.records["silent_after"] > 0)] = self.now
-            self._note(found, self.horizon)
+            self._note_revealed(alerts["row"][is_silence & alerts["revealed"]])
+            self._note(self._of_alerts(alerts, scores, rows, events, self.horizon), self.horizon)
 
     def follow_close(self, alerts: np.ndarray, scores: pl.DataFrame | None, previous_as_of: int) -> None:
         if self._made == math.inf:
@@ -99,17 +106,21 @@ class TriggerBook:
         if len(alerts):  # noted even if the close comes too late for them, so that they count as expired
             self._note(self._of_alerts(alerts, scores, NO_ROWS, NO_EVENTS, self._made), self._made)
         for found in occasions.of_inactivity(self._shard, self._inactive_days, previous_as_of):
-            self._note(self._with_doubts(found), self.horizon)
+            self._note(found, self.horizon)
 
     def note_high_risks(self, rows: np.ndarray, first_number: int) -> None:
         if self._is_up_to_date:
-            self._note(self._with_doubts(occasions.of_high_risks(self._shard, rows, first_number)), self.horizon)
+            self._note(occasions.of_high_risks(self._shard, rows, first_number), self.horizon)
 
     def note_moves(self, moves: Moves, model: SegmentModel) -> None:
         if self._is_up_to_date:
-            self._note(self._with_doubts(occasions.of_moves(self._shard, moves, model)), self.horizon)
+            self._note(occasions.of_moves(self._shard, moves, model), self.horizon)
 
-    def note_bought_moves(self, moves: Moves, model: SegmentModel, rows: np.ndarray, events: np.ndarray) -> None:
+    def follow_moves(self, moves: Moves, model: SegmentModel, change: Change) -> None:
+        """Take in the moves that a change has caused."""
+        rows, events = change.event_rows, change.events
+        if len(change.corrected):
+            self.sent.retract_moves(np.intersect1d(moves.rows, change.corrected))
         if len(recent := np.flatnonzero(events["second"] >= self.horizon)):
             found = occasions.of_bought_moves(self._shard, moves, model, rows[recent], events.take(recent))
             self._note(found, self.horizon)
@@ -127,7 +138,12 @@ class TriggerBook:
         return start_of(self._shard.as_of + 1, self._shard.rules.timezone) >= self.horizon
 
     def _note(self, found: Happenings, since: float) -> None:
-        self.candidates.add(*found.take(found.records["moment"] >= since))
+        if len((found := found.take(found.records["moment"] >= since)).rows):
+            self.candidates.add(*self._with_doubts(found))
+
+    def _note_revealed(self, rows: np.ndarray) -> None:
+        if len(rows) and self._shard.as_of != NO_DAY:
+            self._revealed.set(rows, as_of=self._shard.as_of)
 
     def _of_alerts(
         self, alerts: np.ndarray, scores: pl.DataFrame | None, rows: np.ndarray, events: np.ndarray, since: float
@@ -140,6 +156,8 @@ class TriggerBook:
     def _note_first_uses(self, change: Change) -> None:
         """A subscriber whom a load brings in with usage in closed months only may lack the rest of their history."""
         self._has_used[change.ended] = False
+        if len(change.silenced):
+            self._has_used[change.silenced] &= self._shard.days_used(change.silenced)[0] > 0
         places = np.flatnonzero(~self._has_used[change.event_rows])
         if len(places := places[change.events["used"][places]]) == 0:
             return
@@ -149,12 +167,20 @@ class TriggerBook:
             self._note(occasions.of_first_uses(rows, events), self.horizon)
         if as_of != NO_DAY and len(change.revised):
             in_closed_months = rows[MONTH_OF_DAY[events["day"]] <= last_closed_month(as_of)]
-            self._revealed.set(np.intersect1d(in_closed_months, change.revised), as_of=as_of)
+            self._note_revealed(np.intersect1d(in_closed_months, change.revised))
 
     def _with_doubts(self, found: Happenings) -> Happenings:
-        """What soon follows from a revealed silence, such as a high risk, needs approval as the silence does."""
+        """All that rests on a silence revealed in the last 14 days needs approval. So does a return from it."""
         as_of, records = self._revealed.records["as_of"][found.rows].astype(np.int32), found.records
+        if not as_of.any():
+            return found
         closed = occasions.month_ends(MONTH_OF_DAY[as_of + 1] - 1)
-        same_silence = (records["silent_after"] > 0) & (records["silent_after"] <= closed)
-        records["revealed_at"][same_silence & (records["wave"] <= as_of + RECENT_DAYS)] = self.now
+        is_return = records["type"] == Occasion.REACTIVATED
+        # An alert counts whole months, so one of its silent months must have been closed already.
+        first_day = records["silent_after"] + np.isin(records["type"], (Occasion.AT_RISK, Occasion.CHURNED))
+        same_silence = (records["silent_after"] != NO_SILENCE) & (first_day <= closed)
+        is_soon = days_of(records["moment"] - 1, self._shard.rules.timezone) <= as_of + RECENT_DAYS
+        doubted = (same_silence | is_return) & is_soon
+        records["revealed_at"][doubted] = self.now
+        records["wave"][doubted & is_return] = closed[doubted & is_return]  # approvals go by wave
         return found

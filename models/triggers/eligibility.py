@@ -14,7 +14,7 @@ from ebbwatch.models.triggers.arms import UNKNOWN_ARM
 from ebbwatch.models.triggers.book import TriggerBook
 from ebbwatch.models.triggers.matching import NO_RULE, Facts, first_rules
 from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.records import NO_SILENCE, CancelCause, Occasion, expiry_of, id_hashes, pairs
+from ebbwatch.models.triggers.records import NO_SILENCE, NO_WAVE, CancelCause, Occasion, expiry_of, id_hashes, pairs
 from ebbwatch.models.triggers.report import Review
 from ebbwatch.models.triggers.view import ShardView
 
@@ -27,7 +27,7 @@ class Eligibility(IntEnum):
 
     READY = 0
     NEEDS_APPROVAL = 1
-    WAITING = 2  # for a cool-down, or a rule's time between repeats, that ends before it expires
+    WAITING = 2  # for its day to close, a cool-down, or a rule's time between repeats
     EXPIRED = 3
     NO_LONGER_TRUE = 4
     DISCARDED = 5
@@ -84,7 +84,8 @@ def judge(view: ShardView, book: TriggerBook, policy: Policy) -> Cases:
     rules = first_rules(policy.options.triggers, Facts(view, rows, records))
     past = _Past(book, rows, records)
     cooled_at, repeats_at = past.cooled_at(policy.options), past.repeats_at(policy.options, rules)
-    not_before, expires_at = np.maximum(cooled_at, repeats_at), expiry_of(records)
+    is_early = records["wave"] > max(view.shard.as_of, NO_WAVE)
+    not_before, expires_at = np.max([cooled_at, repeats_at, records["moment"] * is_early], axis=0), expiry_of(records)
     approved, discarded = _reviewed(records, policy)
     tests = {
         Eligibility.NO_LONGER_TRUE: records["lapsed"] | ~_holds(view, rows, records),
@@ -96,7 +97,7 @@ def judge(view: ShardView, book: TriggerBook, policy: Policy) -> Cases:
         Eligibility.RULE_FIRED_RECENTLY: repeats_at > expires_at,
         Eligibility.EXPIRED: expires_at < book.now,
         Eligibility.NEEDS_APPROVAL: ~approved,
-        Eligibility.WAITING: not_before > book.now,
+        Eligibility.WAITING: is_early | (not_before > book.now),
     }
     eligibility = np.select(list(tests.values()), [int(each) for each in tests])
     ready = np.flatnonzero(eligibility == Eligibility.READY)

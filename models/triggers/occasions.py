@@ -11,7 +11,7 @@ from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
 from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.triggers.activity import last_active_days
+from ebbwatch.models.triggers.activity import last_active_days, overdue_days
 from ebbwatch.models.triggers.records import CANDIDATE, Occasion
 
 _NEVER = np.iinfo(np.uint32).max
@@ -45,10 +45,16 @@ def of_high_risks(shard: Shard, rows: np.ndarray, first_number: int) -> Happenin
 
 
 def of_moves(shard: Shard, moves: Moves, model: SegmentModel) -> Happenings:
-    """Those that a close or a model caused. One into a segment of high Recency is about a silence."""
-    records, silent = _moves(shard, moves), _leads_to(moves, model, "R↑")
+    """Those that a close or a model caused. One into a segment of high Recency is about a silence.
+
+    High only means above the mean, which may be a few days. So such a move is dated when its subscriber is overdue.
+    """
+    is_move = (moves.before != NO_SEGMENT) & (moves.after != NO_SEGMENT)
+    records, silent = _moves(shard, moves), is_move & _leads_to(moves, model, "R↑")
     records["silent_after"][silent] = _silent_after(shard, moves.rows[silent])
-    return Happenings(moves.rows, records).take((moves.before != NO_SEGMENT) & (moves.after != NO_SEGMENT))
+    records["wave"][silent] = np.maximum(overdue_days(shard, moves.rows[silent]), shard.as_of)
+    records["moment"][silent] = _starts(shard, records["wave"][silent] + 1)
+    return Happenings(moves.rows, records).take(is_move)
 
 
 def of_bought_moves(

@@ -144,6 +144,10 @@ class Sent:
     def retract(self, alerts: np.ndarray) -> None:
         self.cancel(alerts["row"][rests_on(self.latest.records[alerts["row"]], alerts)], CancelCause.RETRACTED)
 
+    def retract_moves(self, rows: np.ndarray) -> None:
+        """A correction has taken these subscribers out of their segments."""
+        self.cancel(rows[self.latest.records["type"][rows] == Occasion.SEGMENT_MOVE], CancelCause.RETRACTED)
+
     def end(self, rows: np.ndarray) -> None:
         """Cancel the triggers of those who have left, or whose events have all been taken back."""
         rows = rows[self.latest.records["open"][rows]]

@@ -139,3 +139,38 @@ def test_rules_read_attributes_and_triggers_show_them():
 def test_a_recharge_ends_a_silence_even_once_it_has_left_the_lrfmp_window():
     campaign = leaver(rules=Rules(window_days=30)).add("a", "2024-04-05", kind="recharge", amount=5)
     assert campaign.close("2024-05-31").send() == []
+
+
+@pytest.mark.parametrize("order", [("load", "add"), ("add", "load")])
+def test_a_return_from_a_revealed_silence_needs_approval_and_lapses_with_the_rest_of_the_history(order):
+    campaign = Campaign().close("2024-05-04")
+    for step in order:
+        getattr(campaign, step)("a", {"load": "2024-02-10", "add": "2024-05-04"}[step])
+    assert campaign.crash().verdicts() == {"a": Eligibility.NEEDS_APPROVAL}
+    assert campaign.review("2024-04-30", approved=True).verdicts() == {"a": Eligibility.READY}
+    assert campaign.load("a", "2024-03-10", "2024-04-10").send() == []
+
+
+def test_a_return_in_a_daily_load_needs_no_approval():
+    campaign = Campaign().load("a", "2024-02-10").close("2024-05-03").load("a", "2024-05-04")
+    assert [each["type"] for each in campaign.send()] == ["reactivated"]
+
+
+@pytest.mark.parametrize(("loaded", "expected"), [("04-25", Eligibility.NEEDS_APPROVAL), ("04-10", Eligibility.READY)])
+def test_the_next_step_of_a_lately_revealed_silence_needs_approval(loaded, expected):
+    campaign = Campaign().close(f"2024-{loaded}").load("a", "2024-02-10").close("2024-04-30")
+    assert campaign.verdicts() == {"a": expected}
+
+
+def test_a_silence_that_a_void_reveals_needs_approval_though_it_raises_no_alert():
+    campaign = Campaign(triggers=[{"type": "inactive", "days": 55, "action": "nudge"}]).add("a", "2024-01-10")
+    campaign.add("a", "2024-03-10").add("a", "2024-04-10", event_id=1).close("2024-05-02")
+    campaign.add("a", "2024-04-10", event_id=1, void=True).close("2024-05-04")
+    assert campaign.verdicts() == {"a": Eligibility.NEEDS_APPROVAL}
+
+
+def test_a_first_use_follows_one_that_was_voided():
+    campaign = Campaign(triggers=[{"type": "new", "action": "hello"}]).at("2024-03-11")
+    campaign.add("a", "2024-03-01", kind="recharge", amount=5).add("a", "2024-03-09", event_id=1)
+    assert campaign.add("a", "2024-03-09", event_id=1, void=True).send() == []
+    assert [each["occurred_at"][:10] for each in campaign.add("a", "2024-03-10").send()] == ["2024-03-10"]

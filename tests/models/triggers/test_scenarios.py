@@ -181,6 +181,38 @@ def test_a_move_by_purchase_happens_at_its_time_and_rules_name_its_segments(last
     assert [trigger["occurred_at"] for trigger in sent] == [f"{last}Z"] * count
 
 
+def test_a_move_away_waits_until_the_silence_is_long_for_that_subscriber():
+    """On a base without a spread, a few days are enough for the segment with the highest Recency."""
+    campaign = Campaign("vod", triggers=[{"type": "segment_move", "action": "remind"}])
+    days = np.arange("2024-03-01", "2024-04-02", dtype="M8[D]").astype(str).tolist()
+    for number in range(24):
+        campaign.add(f"daily-{number}", *days[: -2 if number % 2 else None], price=2)
+    campaign.add("away", *days[:-5], price=2)
+    engine = campaign.close("2024-04-01").engine
+    engine.use_segments(learn(engine.shard.lrfmp(), None, SegmentOptions(segments=2)))
+    assert list(campaign.live_through("2024-04-02", "2024-04-13")) == []
+    assert any(each.get("from") is not None for each in campaign.grounds.values())
+
+    campaign.add("daily-0", "2024-04-13", price=2).crash()
+    assert campaign.close("2024-04-14", now="2024-04-17").send() == []
+    sent = campaign.close("2024-04-15", now="2024-04-17").send()
+    assert {each["subscriber_id"] for each in sent} == {f"daily-{number}" for number in range(2, 24, 2)}
+
+
+@pytest.mark.parametrize("how", ["void", "unload"])
+def test_a_move_is_retracted_with_the_purchases_that_caused_it(how):
+    campaign = renters(triggers=[{"type": "segment_move", "action": "reward"}])
+    days = np.arange("2024-01-22", "2024-04-02", 5, dtype="M8[D]").astype(str).tolist()
+    rentals = [{"subscriber_id": "gone-0", "time": each, "event_id": each, "price": 2} for each in days]
+    assert len(campaign.take(events_of("vod", rentals).in_load(1)).send()) == 1
+    assert campaign.add("gone-0", days[0], event_id=days[0], price=2.1, revision=0).crash().causes == []
+    if how == "void":
+        campaign.take(events_of("vod", [each | {"void": True} for each in rentals]))
+    else:
+        campaign.engine.unload(1)
+    assert campaign.commit().causes == ["retracted"]
+
+
 def test_triggers_carry_the_risk_and_reasons_of_the_outputs_that_they_rest_on():
     campaign = Campaign(made="2023-04-21", cool_down_days=1)
     records = [
