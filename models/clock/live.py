@@ -13,6 +13,7 @@ from ebbwatch.models.clock.holes import USUAL_DAYS, Flow, Hole, find_holes, flow
 from ebbwatch.models.clock.outages import Outage
 from ebbwatch.models.clock.regulars import first_month
 from ebbwatch.models.clock.strays import last_real_day
+from ebbwatch.models.events.kinds import IS_USAGE, Kind
 from ebbwatch.models.state.churn import NO_DAY
 
 LONGEST_LEAP = 31
@@ -72,7 +73,7 @@ class FeedVolume:
             self._flows[f"partition {name}"] = Flow(own, own + loaded_of(*np.flatnonzero(np.bincount(kinds))))
         least = live + loaded.least
         self._days = least.sum(axis=0)
-        self._flows |= flows_by_kind(least, live + loaded.most)
+        self._flows |= flows_by_kind(least, _with_stand_ins(live) + loaded.most)
         latest = [second for counts in produced.values() for second in counts.latest]
         self._latest = sorted([*latest, *loaded.latest.elements()], reverse=True)
 
@@ -127,6 +128,16 @@ class FeedVolume:
 def last_day_past(moment: float, grace_seconds: float, timezone: str) -> int:
     """The last day that had ended by the grace at a Unix time."""
     return day_at(moment - grace_seconds, timezone) - 1
+
+
+def _with_stand_ins(live: np.ndarray) -> np.ndarray:
+    """Producers may state no kind of usage where the loaded history did, or the reverse. Its flow then goes on."""
+    filled, is_usage = live.copy(), IS_USAGE[:KINDS]
+    if live[Kind.OTHER].any():
+        filled[is_usage & ~live.any(axis=1)] = live[Kind.OTHER]
+    else:
+        filled[Kind.OTHER] = live[is_usage].sum(axis=0)
+    return filled
 
 
 def _empty_table() -> np.ndarray:

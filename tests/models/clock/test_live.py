@@ -140,6 +140,13 @@ def test_the_end_of_a_load_is_no_hole_in_a_partition_and_a_load_fills_one():
     assert judged(feed([HISTORY, october], loads=[traffic("2024-09-01", "2024-09-30")]))[0] == "2024-10-19"
 
 
+@pytest.mark.parametrize(("loaded", "live"), [(Kind.CALL, Kind.OTHER), (Kind.OTHER, Kind.SMS)])
+def test_usage_goes_on_where_only_the_history_or_only_the_live_feed_states_its_kind(loaded, live):
+    history = [traffic("2024-06-01", "2024-08-31", kind=loaded)]
+    assert judged(feed([traffic("2024-09-01", "2024-09-20", kind=live)], loads=history))[0] == "2024-09-19"
+    assert judged(feed([traffic("2024-09-05", "2024-09-20", kind=live)], loads=history))[0] == "2024-08-31"
+
+
 def test_neither_a_repeated_load_nor_a_day_in_many_parts_is_a_hole():
     day = traffic("2024-09-01", "2024-09-01")
     later = traffic("2024-09-02", "2024-09-05")
