@@ -73,7 +73,9 @@ class Shard(ShardQueries):
         alerts["revealed"] = np.isin(alerts["row"], revised)
         spenders, ended = rows[corrects | _MOVES_SUMS.take(kinds)], self._ended_among(corrected, owners)
         silenced = corrected[self.days_used(corrected)[1] < last_used]
-        return Change(rows, spenders, ended, alerts, folded.results, *counting, revised, corrected, silenced)
+        return Change(
+            rows, spenders, ended, alerts, folded.results, counting[0], counting[1], revised, corrected, silenced
+        )
 
     def _derive_and_announce(self, folded: Folded) -> np.ndarray:
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:
