@@ -19,7 +19,7 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
     shard = taken.shard
     statuses = findings.statuses_in_words
     lines = [
-        *_first_few(taken.reader.notes),
+        *_first_few(taken.reader.notes, "file"),
         *taken.account_notes,
         f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
         f"{_many(shard.listed_count, 'subscriber')}{': ' * bool(statuses)}{statuses}.",
@@ -44,15 +44,15 @@ def _left_out(taken: ServiceInput) -> Iterator[str]:
     for cause, count in taken.reader.rejected.most_common():
         yield f"Rejected: {_many(count, 'row')}, where {cause} (see rejected.csv)."
     if taken.strays:
-        days = ", ".join(_first_few([f"{date_of(day)} ({count:,})" for day, count in taken.strays.items()]))
+        days = ", ".join(_first_few([f"{date_of(day)} ({count:,})" for day, count in taken.strays.items()], "day"))
         yield f"Left out: {_many(taken.later, 'event')} with a stray date, long after all the rest: {days}."
     elif taken.later:
         yield f"Left out: {_many(taken.later, 'later event')}, after the as-of day."
 
 
 def _holes(taken: ServiceInput) -> Iterator[str]:
-    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes])
-    yield from _first_few([f"Outage: {outage}. Part of the input may be missing." for outage in taken.outages])
+    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes], "hole")
+    yield from _first_few([f"Outage: {each}. Part of the input may be missing." for each in taken.outages], "outage")
     days_with_events = np.flatnonzero(taken.counts[:, : taken.as_of + 1].any(axis=0))
     if len(days_with_events) and taken.as_of - days_with_events[-1] > STRAY_GAP_DAYS:
         yield (
@@ -78,9 +78,9 @@ def _risk(findings: Findings) -> Iterator[str]:
         yield from outlook_in_words(findings)
 
 
-def _first_few(items: list[str]) -> list[str]:
+def _first_few(items: list[str], noun: str) -> list[str]:
     rest = len(items) - MOST_NAMED
-    return [*items[:MOST_NAMED], f"and {rest:,} more"] if rest > 0 else items
+    return [*items[:MOST_NAMED], f"and {_many(rest, f'more {noun}')}"] if rest > 0 else items
 
 
 def _many(count: int, noun: str) -> str:

@@ -122,6 +122,13 @@ def test_the_page_opens_with_the_last_month_and_the_segment_with_most_at_stake(d
     assert sum(parts) == pytest.approx(wholes[0], abs=len(parts))
 
 
+@pytest.mark.servers
+def test_each_tick_of_a_wide_chart_stands_under_its_own_month(page, tmp_path):  # noqa: F811
+    opened(page, run_on([f"a,2024-0{month}-05,3" for month in range(1, 6)], tmp_path, "--as-of", "2024-05-31"))
+    ticks = page.locator("[data-chart=earnings] .xtick").all_text_contents()
+    assert ticks == [f"{month} 2024" for month in ("Jan", "Feb", "Mar", "Apr", "May")]
+
+
 def test_what_undoes_the_figures_comes_first(tmp_path):
     rows = [f"s{n % 9},2024-{n % 6 + 1:02}-15,3" for n in range(30)] + [",2024-01-01,3"] * 10
     summary = words_of(run_on(rows, tmp_path, "--as-of", "2024-12-01"), "summary")

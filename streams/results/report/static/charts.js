@@ -32,16 +32,19 @@ const Ebbwatch = (() => {
   addEventListener("touchstart", (event) => event.target.closest(".chart") && event.stopPropagation(), { capture: true, passive: true });
 
   // The charts by month take the columns of months.csv: {month: ["2024-01", ...], churned: [...], ...}
-  const monthAxis = ({ month }) => ({
-    type: "date", tickformat: "%b %Y", hoverformat: "%B %Y", showgrid: false, ...(month.length <= 4 && { dtick: "M1" }),
-  });
+  // Ticks are whole months apart. Plotly's own may be weeks apart, and then name the wrong month.
+  function monthAxis(element, { month }) {
+    const fewest = (90 * month.length) / element.clientWidth; // a label needs 90 px
+    const apart = [1, 2, 3, 6].find((step) => step >= fewest) ?? 12 * Math.ceil(fewest / 12);
+    return { type: "date", tickformat: "%b %Y", hoverformat: "%B %Y", showgrid: false, dtick: `M${apart}` };
+  }
   const countAxis = (counts) => ({ tickformat: ",", ...(Math.max(...counts) < 10 && { dtick: 1 }) });
   const bars = (months, name, y, shade, format = ",") => ({
     type: "bar", name, x: months.month, y, marker: { color: colour(shade), line: { width: 0 } },
     customdata: y.map(Math.abs), hovertemplate: `%{customdata:${format}}`,
   });
   const byMonth = (element, months, traces, yaxis) =>
-    plot(element, traces, { barmode: "relative", hovermode: "x unified", xaxis: monthAxis(months), yaxis });
+    plot(element, traces, { barmode: "relative", hovermode: "x unified", xaxis: monthAxis(element, months), yaxis });
   const negated = (values) => values.map((value) => -value);
 
   const line = (months, name, y, shade) => ({
