@@ -27,6 +27,7 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import last_broadcast
 from ebbwatch.streams.store.routed import shard_of_hashes
@@ -81,7 +82,7 @@ class TriggerSender:
         if self._barrier and self._barrier.is_passed(self._checkpoint.offset):
             return True
         rested = time.monotonic() > self._rest_until + _LAGGING_REST_SECONDS * is_lagging
-        return rested and (self._book.adoption.is_due or self._seen != self._stamp())
+        return rested and (self._must_adopt or self._seen != self._stamp())
 
     def let_go(self) -> None:
         if self._barrier:
@@ -93,6 +94,8 @@ class TriggerSender:
         if not self._ledger.is_current:
             await self._ledger.read()
             await asyncio.to_thread(self._take_ledger)
+        if self._must_adopt:
+            await asyncio.to_thread(self._adopt)
         self.keep_time()
         self._seen, decided, has_passed = self._stamp(), decided_at(self._namespace), self._take_barrier()
         policy = policy_of(self._namespace, self._service, self._settings, self._ledger)
@@ -104,7 +107,6 @@ class TriggerSender:
         return bool(self._book.sent.messages)
 
     def _judge(self, policy: Policy) -> Cases:
-        self._book.adoption.adopt()
         awake = self._book.candidates.awake_rows(self._book.now)
         is_loading = self._namespace.control.changed_at(folders.LOADS) > self._reporter.read_through
         if len(awake) and not is_loading and np.isin(awake, self._engine.unscored_rows, kind="table").any():
@@ -166,8 +168,18 @@ class TriggerSender:
 
     def _take_ledger(self) -> None:
         self._book.adoption.expect(self._ledger.heritage(self._service))
-        self._book.adoption.adopt()
         self._book.sent.block(self._ledger.listed)
+
+    @property
+    def _must_adopt(self) -> bool:
+        """Not during a replay or a load: half of a subscriber's records could cancel a trigger that still holds."""
+        return self._book.adoption.is_due and not unfinished_loads(self._namespace)
+
+    def _adopt(self) -> None:
+        before = len(self._book.sent)
+        self._book.adoption.adopt()
+        if len(self._book.sent) > before:
+            self._book.sent.block(self._ledger.listed)
 
     def _take_barrier(self) -> bool:
         """Whether one has just been passed. Each serves once."""
@@ -183,7 +195,7 @@ class TriggerSender:
 
     @property
     def _has_little_to_judge(self) -> bool:
-        if self._book.adoption.is_due or self._reporter.survey_is_due(self._last_load):
+        if self._reporter.survey_is_due(self._last_load):
             return False
         awake = self._book.candidates.awake_rows(self._book.now)
         return len(awake) == 0 or is_brief(self._engine.shard, np.concatenate([self._engine.unscored_rows, awake]))

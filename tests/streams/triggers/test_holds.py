@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 import polars as pl
 import pytest
 
+from ebbwatch.streams.commands.replay import rebuild
 from ebbwatch.streams.triggers import barrier, sender
 from ebbwatch.streams.worker.shard import ShardTask
 from tests.support.live import eventually
@@ -189,3 +190,29 @@ def test_a_mistyped_column_in_a_rule_is_named_and_an_attribute_is_not(operator):
     for words in (["status"], ["triggers", "preview", "--config", operator.live.folder / "rules.toml"]):
         said = operator.live.command(*words)
         assert "'spent'" in said and "region" not in said
+
+
+def test_a_replay_cancels_an_inherited_trigger_only_by_the_whole_input(operator, monkeypatch):
+    """Midway, a recycled number's old termination has been read, and its new owner has not."""
+    operator.start([("recycled", "03-10"), ("left", "03-10")]).close_april().worker.stop()
+    live, read_input = operator.live, rebuild._read_input
+    steps = iter(
+        [
+            [("recycled", "2024-01-01", "terminated")],
+            [("recycled", "2024-02-01", "activated"), ("left", "2024-05-01", "terminated")],
+        ]
+    )
+
+    async def in_steps(target, title):
+        await read_input(target, title)
+        await asyncio.sleep(0.5)
+        live.send("accounts", [{"subscriber_id": who, "time": day, "status": said} for who, day, said in next(steps)])
+        await read_input(target, title)
+
+    monkeypatch.setattr(rebuild, "_read_input", in_steps)
+    monkeypatch.setattr(rebuild, "_SOURCE_PATIENCE_SECONDS", 0.1)
+    live.command("replay", "--into", (heir := live.named(f"{live.namespace}-heir")).namespace)
+    heir.worker("--no-retrain").ready()
+    heir.caught_up()
+    cancelled = eventually(lambda: heir.read("retention-triggers"))
+    assert [(each["subscriber_id"], each["cause"]) for each in cancelled] == [("left", "terminated")]
