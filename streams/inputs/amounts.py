@@ -21,6 +21,7 @@ _QUALIFIERS = _PARTS_OF_ONE.keys() | set_of(
 )
 _OF_ONE_UNIT = {"unit", "per", "each", "item", "lineitem"}
 _SIDE_COSTS = ("fee", "cost")
+_QUALIFIED_TOTAL = re.compile(r"(?:total|gross|amount|price) (?:due|(?:inc|incl|including|ex|excl|with|after) \w+)")
 _BILLED = re.compile(r"(?:bill(?:ed|able|ing)?|charge(?:d|able)|talk)(?:sec|secs|seconds|dur|duration)|talktime")
 _DURATION = {"duration", "dur", "seconds", "secs", "minutes", "mins"}
 _BYTES = {"bytes", "octets", "kb", "mb", "gb", "volume"}
@@ -105,7 +106,7 @@ def _names_money(header: str) -> bool:
 
 
 def _may_be_a_total(table: Table, header: str) -> bool:
-    return bool({*words_in(header)[:1]} & {"total", "gross", "amount", "price"}) and _holds_numbers(table, header)
+    return bool(_QUALIFIED_TOTAL.fullmatch(" ".join(words_in(header)))) and _holds_numbers(table, header)
 
 
 def _is_of_one_unit(header: str) -> bool:

@@ -19,7 +19,7 @@ def summary_of(taken: ServiceInput, findings: Findings) -> str:
     shard = taken.shard
     statuses = findings.statuses_in_words
     lines = [
-        *_first_few(taken.reader.notes, "file"),
+        *_first_few(taken.reader.notes, "layout"),
         *taken.account_notes,
         f"{_many(taken.reader.rows, 'row')} read; {_many(shard.kept_events, 'event')} counted.",
         f"{_many(shard.listed_count, 'subscriber')}{': ' * bool(statuses)}{statuses}.",

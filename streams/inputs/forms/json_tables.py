@@ -81,6 +81,8 @@ class JsonTable(Table):
 
     def blocks(self, columns: Mapping[str, str]) -> Iterator[Block]:
         for window, records, lines in self._records():
+            if self.has_changes:
+                records, lines = _without_tombstones(records, lines)
             keys = {name: key for name, key in columns.items() if key != IMAGE}
             (texts, causes), rows, images = self._rows(records, keys, lines)
             cells: Cells = dict(texts)
@@ -117,6 +119,13 @@ def _of_changed_rows(keys: list[str]) -> list[str]:
     columns = [key.partition(".")[2] for key in keys if key.startswith(("before.", "after."))]
     headers = [f"after.{column}" if column.partition(".")[0] in ENVELOPE else column for column in columns]
     return list(dict.fromkeys([*headers, *["event_id"] * ("id" in headers), "revision", "void"]))
+
+
+def _without_tombstones(records: Text, lines: np.ndarray) -> tuple[Text, np.ndarray]:
+    """Kafka's console consumer prints a tombstone as `null`."""
+    short = np.flatnonzero(records.sizes() <= len("null\r")).tolist()
+    kept = np.delete(np.arange(len(records)), [row for row in short if records[row].strip() == b"null"])
+    return records.take(kept), lines[kept]
 
 
 def _is_short(key: str) -> bool:

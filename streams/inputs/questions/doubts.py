@@ -31,7 +31,7 @@ _STATUS_PAIRS = ({"response", "code"}, {"dr", "cr"}, *({of, "state"} for of in _
 _SORTS = {"type", "kind", "direction", "dir", "category", "action", "operation", "event", "service"}
 _NOT_OF_THE_ROW = set_of(
     "account subscriber customer member user subscription marital roaming country region plan title name "
-    "membership loyalty employment tariff variant"
+    "membership loyalty employment tariff variant apn"
 )
 _CHANGE_TIMES = ("__source_ts_ms", "__ts_ms")
 
@@ -45,7 +45,8 @@ def doubt_about(header: str, layout: Layout) -> Doubt | None:
     named = set(parts) - _FILLERS
     if named & {"currency", "ccy", "curr"}:
         return _currency if layout.money_in_any_currency else None
-    if layout.monthly or (named & _NOT_OF_THE_ROW and not _ROWS & {*parts}):
+    is_status_of_the_row = named & _STATUSES and _ROWS & {*parts}  # such as `customer_payment_status`
+    if layout.monthly or (named & _NOT_OF_THE_ROW and not is_status_of_the_row):
         return None
     if named and named <= _FAILURES and parts != ["return", "date"]:
         return _failure_flag
@@ -88,7 +89,8 @@ def _state(column: Column) -> None:
 def _sort(column: Column) -> None:
     """Words that say that a row failed, was received, or is of a kind that is not read."""
     layout = column.layout
-    if failures := [word for word in column.counted if words.failed(word)]:
+    buys = layout.service is Service.VOD
+    if failures := [word for word in column.counted if words.failed(word) or (buys and words.is_browsing(word))]:
         kept = [word for word in (*column.seen, *sorted(column.elsewhere - {*column.seen})) if word not in failures]
         refunds = [_negating(column, failures)] if all(map(words.gives_money_back, failures)) else []
         raise column.question(failures, "and such rows would count", *filter(None, refunds), column.keeping(kept))

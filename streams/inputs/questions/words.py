@@ -13,8 +13,10 @@ _FAILED = re.compile(
     r"|refund\w*|revers\w+|charge ?back|disputed|return|credit note"
     r"|no ?answer|unanswered|busy|missed|congestion|undeliv\w*"
     r"|^test$|test (?:call|order|payment|transaction|mode)|deleted?|fraud\w*"
-    r"|trailer|preview|^view$|page ?view|(?:^|to |from |in |add |view )cart|wishlist|impression|^click$"
     r")\b"
+)
+_BROWSING = re.compile(
+    r"\b(?:trailer|preview|^view$|page ?view|(?:^|to |from |in |add |view )cart|wishlist|impression|^click$)\b"
 )
 _SUCCEEDED = re.compile(
     r"ok|done|completed?|success|successful|succeeded|paid|captured|settled|approved|confirmed|answer|answered"
@@ -55,6 +57,11 @@ def failed(word: str) -> bool:
     [True, True, False, False]
     """
     return bool(_FAILED.search(_plain(word)))
+
+
+def is_browsing(word: str) -> bool:
+    """To look at something is usage, but it is no purchase."""
+    return bool(_BROWSING.search(_plain(word)))
 
 
 def succeeded(word: str) -> bool:
@@ -101,4 +108,4 @@ def gives_money_back(word: str) -> bool:
 
 
 def is_known(word: str) -> bool:
-    return failed(word) or succeeded(word) or received(word) or names_a_kind(word) or bool(SENT.fullmatch(word))
+    return any(test(word) for test in (failed, is_browsing, succeeded, received, names_a_kind, SENT.fullmatch))

@@ -31,6 +31,7 @@ PRICES_READ = {
     "a state that is like a status": (table("price,state", "1,OK", "2,OK", "3,NY"), [1, 2, 3]),
     "the customer's standing": (table("price,loyalty_status,variant", "1,gold,test", "2,silver,test"), [1, 2]),
     "a category like a failure": (table("price,category", "1,Golf cart", "2,Test prep", "3,Books"), [1, 2, 3]),
+    "a fee beside a total that is no money": (table("fee,total_minutes,price_tier", "3,90,1"), [3]),
     "a unit price and a count": (table("unit_price,num_sold", "2,3"), [6]),
     "a title like a status": (table("price,film", "1,Cancelled", "2,Heat", "3,Up"), [1, 2, 3]),
     "refunds with negative prices": (table("price,type", "1,sale", "-2,refund"), [1, -2]),
@@ -97,6 +98,11 @@ def test_lines_of_one_price_are_told_apart_by_their_product(answered):
     assert len(set(answered(table("transaction_id,product_name,price", "t,x,3", "t,y,3"))["event_id"])) == 2
 
 
+def test_a_tombstone_in_a_file_of_changes_is_no_reject(read):
+    result = read('{"op": "c", "ts_ms": 1, "after": {"id": 1, "msisdn": 7, "date": "2024-01-05"}}\nnull\n')
+    assert len(result.records) == 1 and not result.causes
+
+
 def test_a_flattened_change_takes_its_row_back(answered):
     result = answered(table("id,price,__deleted,__source_ts_ms", "r,3,false,1000", "r,3,true,2000"))
     assert result["event_id"] == ["r", "r"] and result["revision"] == [1000, 2000] and result.records[1]["void"]
@@ -133,6 +139,8 @@ USAGE_READ = {
     "durations in words": (table("duration", "1m 5s", "0 days 00:00:00", "PT2M", "0s"), [True, False, True, False]),
     "billed seconds": (table("duration,billsec", "25,0", "70,61"), [False, True]),
     "billed seconds in other words": (table("duration,chargeable_secs", "25,0", "70,61"), [False, True]),
+    "a log of clicks": (table("event,page_reloads", "click,0", "view,2"), [True, True]),
+    "an access point and a country": (table("duration,apn,payment_country", "9,internet,IN"), [True]),
     "the radio network": (table("duration,technology", "9,4G", "9,LTE"), [True, True]),
     "the tariff's name": (table("duration,tariff", "9,Data Max", "9,Text 100"), [True, True]),
     "a state that is like a direction": (table("duration,state", "9,IN", "9,MT"), [True, True]),
