@@ -42,6 +42,9 @@ def in_simulated_namespace(
     _check(context.params["rate"], context.params["seconds"])
     own = settings.model_copy(update={"namespace": context.params["namespace"] or OWN_NAMESPACE})
 
+    # Where these two are not asked for, the feed goes on as it began, perhaps by `demo`.
+    insisted = context.params.keys() - {name for name in ("corrections", "accounts") if not context.params.get(name)}
+
     async def act() -> None:
         from ebbwatch.streams.commands.simulate.live import adopt_scenario
         from ebbwatch.streams.store.namespace import made_namespace
@@ -51,7 +54,7 @@ def in_simulated_namespace(
         for stop in (signal.SIGINT, signal.SIGTERM):
             asyncio.get_running_loop().add_signal_handler(stop, lambda: task.cancelling() or task.cancel())
         async with made_namespace(own, {service: [] for service in Service}) as namespace:
-            await action(namespace, await adopt_scenario(namespace, scenario, context.params))
+            await action(namespace, await adopt_scenario(namespace, scenario, insisted))
 
     with suppress(asyncio.CancelledError, KeyboardInterrupt):
         asyncio.run(act())

@@ -1,6 +1,7 @@
 """Drives a namespace as its users do: the real command, and a stock Kafka client."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -20,7 +21,11 @@ CHECKOUT = Path(__file__).resolve().parents[2]
 
 def ebbwatch(*words):
     """Run a command in this process, which saves an interpreter's start. Its errors are raised."""
-    done = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    handlers = logging.root.handlers[:]
+    try:
+        done = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    finally:
+        logging.root.handlers = handlers  # the command's own would write to a stream that is now closed
     assert done.exit_code == 0, done.output
     return done.stdout
 
