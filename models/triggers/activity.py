@@ -47,6 +47,13 @@ def have_returned(shard: Shard, rows: np.ndarray, silent_after: np.ndarray) -> n
     return returned
 
 
+def have_left(shard: Shard, rows: np.ndarray, records: np.ndarray) -> np.ndarray:
+    """Whether the subscriber whom each record is about is gone, even if their id has a new owner."""
+    silent_after = records["silent_after"]
+    days = np.where(silent_after == NO_SILENCE, days_of(records["moment"], shard.rules.timezone), silent_after)
+    return ~shard.is_present(rows) | (days < shard.owned_since(rows)) | (last_active_days(shard, rows) == 0)
+
+
 def ends_silence(events: np.ndarray, silent_after: np.ndarray) -> np.ndarray:
     return (silent_after != NO_SILENCE) & (events["day"] > silent_after) & is_activity(events)
 

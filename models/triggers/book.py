@@ -94,6 +94,8 @@ class TriggerBook:
         if self._made == math.inf:
             return
         self._note_first_uses(change)
+        if len(change.corrected):
+            self._recheck_first_uses(change)
         self._note_revealed(change.silenced)
         if len(alerts):
             is_silence = (alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]
@@ -155,9 +157,6 @@ class TriggerBook:
 
     def _note_first_uses(self, change: Change) -> None:
         """A subscriber whom a load brings in with usage in closed months only may lack the rest of their history."""
-        self._has_used[change.ended] = False
-        if len(change.silenced):
-            self._has_used[change.silenced] &= self._shard.days_used(change.silenced)[0] > 0
         places = np.flatnonzero(~self._has_used[change.event_rows])
         if len(places := places[change.events["used"][places]]) == 0:
             return
@@ -168,6 +167,12 @@ class TriggerBook:
         if as_of != NO_DAY and len(change.revised):
             in_closed_months = rows[MONTH_OF_DAY[events["day"]] <= last_closed_month(as_of)]
             self._note_revealed(np.intersect1d(in_closed_months, change.revised))
+
+    def _recheck_first_uses(self, change: Change) -> None:
+        """A correction can take a first use away, and an activation can make one of an id's later usage."""
+        self._has_used[change.corrected] = self._shard.days_used(change.corrected)[0] > 0
+        if self._wants_first_uses:
+            self._note(occasions.of_new_owners(self._shard, change.ended), self.horizon)
 
     def _with_doubts(self, found: Happenings) -> Happenings:
         """All that rests on a silence revealed in the last 14 days needs approval. So does a return from it."""

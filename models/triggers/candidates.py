@@ -4,7 +4,7 @@ import numpy as np
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.triggers.activity import ends_silence
+from ebbwatch.models.triggers.activity import ends_silence, have_left
 from ebbwatch.models.triggers.records import CANDIDATE, Occasion, SparseColumns, rests_on
 
 _SLOTS = {
@@ -96,7 +96,8 @@ class Candidates:
     def end(self, rows: np.ndarray) -> None:
         """Nothing is sent to those who have left, even if their id gets a new owner."""
         for slot in self.slots.values():
-            self._lapse(slot, rows[slot.records["type"][rows] > 0])
+            held = rows[slot.records["type"][rows] > 0]
+            self._lapse(slot, held[have_left(self._shard, held, slot.records[held])])
 
     def _lapse(self, slot: SparseColumns, rows: np.ndarray) -> None:
         if len(rows):

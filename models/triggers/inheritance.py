@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ebbwatch.models.triggers.activity import days_of, have_returned
+from ebbwatch.models.triggers.activity import have_returned
 from ebbwatch.models.triggers.arms import ARM, Arm
 from ebbwatch.models.triggers.records import SENT, SENT_TO_HASH, SENT_TO_ROW, CancelCause, id_hashes, pairs, recast
 from ebbwatch.models.triggers.sent import Sent
@@ -62,8 +62,7 @@ class Adoption:
         sent.earlier.append(replaced[replaced["type"] > 0])
         sent.put(rows, recast(latest, SENT))
         sent.cancel(rows[have_returned(shard, rows, latest["silent_after"] * latest["open"])], CancelCause.RETURNED)
-        has_new_owner = days_of(latest["second"], shard.rules.timezone) < shard.owned_since(rows)
-        sent.end(rows[has_new_owner | ~shard.is_present(rows)])
+        sent.end(rows)
 
     def _news_for(self, rows: np.ndarray) -> np.ndarray:
         """`SENT_TO_ROW` records of the triggers that followed each subscriber's own latest, and their erasure."""

@@ -88,6 +88,14 @@ def of_first_uses(rows: np.ndarray, events: np.ndarray) -> Happenings:
     return Happenings(rows, records)
 
 
+def of_new_owners(shard: Shard, rows: np.ndarray) -> Happenings:
+    """First uses that came before the record of their owner's activation. Only their day is known."""
+    days = shard.days_used(rows)[0]
+    records = np.zeros(len(rows), CANDIDATE)
+    records["type"], records["risk"], records["moment"] = Occasion.NEW, np.nan, _starts(shard, days)
+    return Happenings(rows, records).take((days > 0) & shard.is_present(rows))
+
+
 def month_ends(months: np.ndarray) -> np.ndarray:
     return FIRST_DAY_OF_MONTH[months + 1] - 1
 

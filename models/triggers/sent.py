@@ -9,7 +9,7 @@ from ebbwatch.models.arrays import grown
 from ebbwatch.models.state.churn import Status
 from ebbwatch.models.state.owners import NEVER
 from ebbwatch.models.state.shard import Shard
-from ebbwatch.models.triggers.activity import days_of, ends_silence, have_returned, is_first_use
+from ebbwatch.models.triggers.activity import days_of, ends_silence, have_left, have_returned, is_first_use
 from ebbwatch.models.triggers.arms import Arms
 from ebbwatch.models.triggers.options import CANCEL
 from ebbwatch.models.triggers.records import (
@@ -151,6 +151,7 @@ class Sent:
     def end(self, rows: np.ndarray) -> None:
         """Cancel the triggers of those who have left, or whose events have all been taken back."""
         rows = rows[self.latest.records["open"][rows]]
+        rows = rows[have_left(self._shard, rows, self.latest.records[rows])]
         status = self._shard.standing(rows)["status"]
         is_barred, is_absent = self._shard.owned_since(rows) == NEVER, status == Status.ABSENT
         self.cancel(rows[status == Status.SWITCHED], CancelCause.SWITCHED)

@@ -10,6 +10,7 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.triggers.eligibility import Eligibility
 from ebbwatch.models.triggers.results import GroupTotals, results_of
 from tests.support.campaign import Campaign, leaver, triggered
+from tests.support.events import accounts_of
 
 
 def since_march(**options):
@@ -174,3 +175,20 @@ def test_a_first_use_follows_one_that_was_voided():
     campaign.add("a", "2024-03-01", kind="recharge", amount=5).add("a", "2024-03-09", event_id=1)
     assert campaign.add("a", "2024-03-09", event_id=1, void=True).send() == []
     assert [each["occurred_at"][:10] for each in campaign.add("a", "2024-03-10").send()] == ["2024-03-10"]
+
+
+@pytest.mark.parametrize("campaign", [lambda: leaver().close("2024-04-30"), triggered], ids=["pending", "sent"])
+def test_a_late_record_of_an_old_change_of_owner_leaves_the_present_owners_trigger(campaign):
+    records = [
+        {"subscriber_id": "a", "time": "2023-06-01", "status": "terminated"},
+        {"subscriber_id": "a", "time": "2024-01-01", "status": "activated"},
+    ]
+    (campaign := campaign().take(accounts_of("prepaid", records))).send()
+    assert [each["type"] for each in campaign.messages] == ["at_risk"]
+
+
+def test_a_new_owners_first_use_counts_though_it_came_before_their_activation():
+    campaign = leaver(triggers=[{"type": "new", "action": "hello"}]).account("a", "2024-03-20", status="terminated")
+    assert campaign.at("2024-04-22").add("a", "2024-04-21T10:00").send() == []
+    (trigger,) = campaign.account("a", "2024-04-21", status="activated").send()
+    assert (trigger["type"], trigger["occurred_at"][:10]) == ("new", "2024-04-21")
