@@ -88,7 +88,7 @@ def counts_units(header: str) -> bool:
 
 
 def names_recharges(text: str) -> bool:
-    return bool(re.search(r"recharge|top.?up|refill|^reload|voucher|denomination", text.lower()))
+    return bool(re.search(r"recharge|top.?up|refill|^reload|voucher|denomination|deposit", text.lower()))
 
 
 def stem(header: str) -> str:

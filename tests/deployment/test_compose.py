@@ -10,6 +10,7 @@ import redis
 import yaml
 
 from tests.support.compose import FILE, SERVICES, Stack
+from tests.support.endpoint import SECRET, Crm
 from tests.support.live import CHECKOUT, Live, alerts_that_hold, eventually
 from tests.support.servers import HOST
 
@@ -57,8 +58,10 @@ def test_the_services_work_together_as_processes(tmp_path):
         with urlopen(request, timeout=30) as answer:
             return json.load(answer)
 
-    with Stack(tmp_path, {"EBBWATCH_WEB_TOKEN": TOKEN}) as stack:
+    variables = {"EBBWATCH_WEB_TOKEN": TOKEN, "EBBWATCH_WEBHOOK_SECRET": SECRET}
+    with Crm() as crm, Stack(tmp_path, variables | {"EBBWATCH_WEBHOOK_URL": crm.url}) as stack:
         stack.up()
+        stack.start("deliver")
         live = Live(f"{HOST}:{stack.ports[9092]}", "ebbwatch-demo", tmp_path)
         eventually(lambda: stack.log("feed").count("simulated history") == 2)
         before = status_after_export()
@@ -77,6 +80,7 @@ def test_the_services_work_together_as_processes(tmp_path):
             assert (after["duplicates"], after["held"], after["rejected"]) == (0, [], {})
             assert before[name]["accepted"] < after["accepted"] < before[name]["accepted"] + 5000
 
-        assert [stack.stop(name) for name in ("feed", "worker-1", "worker-2")] == [0, 0, 0]
+        assert "refused" in live.command("deliver", "status")
+        assert [stack.stop(name) for name in ("feed", "deliver", "worker-1", "worker-2")] == [0, 0, 0, 0]
         assert not stack.is_healthy("worker-1")
         assert not any(TOKEN in stack.log(name) for name in SERVICES)

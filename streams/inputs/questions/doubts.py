@@ -19,20 +19,27 @@ _FILLERS = set_of(
 )
 _FAILURES = set_of(
     "refund refunded cancel cancelled canceled cancellation deleted failed failure error reversed reversal void "
-    "voided return test fraud chargeback disputed decline declined reject rejected missed"
+    "voided return returned test fraud chargeback disputed decline declined reject rejected missed"
 )
 _SUCCESSES = set_of(
     "captured success successful succeeded paid answered completed delivered ok approved valid livemode answer "
     "connected"
 )
 _ROWS = {"order", "payment", "transaction"}
-_STATUSES = {"status", "result", "outcome", "disposition", "cause"}
-_STATUS_PAIRS = ({"response", "code"}, {"dr", "cr"}, *({of, "state"} for of in _ROWS))
+_STATUSES = {"status", "result", "outcome", "disposition", "cause", "stage"}
+_STATUS_PAIRS = (
+    {"response", "code"},
+    {"sip", "code"},
+    {"dr", "cr"},
+    {"debit", "credit"},
+    *({of, "state"} for of in _ROWS),
+)
 _SORTS = {"type", "kind", "direction", "dir", "category", "action", "operation", "event", "service"}
 _NOT_OF_THE_ROW = set_of(
     "account subscriber customer member user subscription marital roaming country region plan title name "
     "membership loyalty employment tariff variant apn"
 )
+_RETURN_DATES = (["return", "date"], ["returned", "date"], ["returned", "at"], ["returned", "on"])  # of a rental
 _CHANGE_TIMES = ("__source_ts_ms", "__ts_ms")
 
 
@@ -48,7 +55,7 @@ def doubt_about(header: str, layout: Layout) -> Doubt | None:
     is_status_of_the_row = named & _STATUSES and _ROWS & {*parts}  # such as `customer_payment_status`
     if layout.monthly or (named & _NOT_OF_THE_ROW and not is_status_of_the_row):
         return None
-    if named and named <= _FAILURES and parts != ["return", "date"]:
+    if named and named <= _FAILURES and parts not in _RETURN_DATES:
         return _failure_flag
     if named and named <= _SUCCESSES and "amount" not in parts:
         return _success_time if {"at", "on", "date", "time"} & set(parts) else _success_flag
@@ -56,7 +63,7 @@ def doubt_about(header: str, layout: Layout) -> Doubt | None:
         return _incoming_flag
     if named and named <= {"outgoing", "outbound"} and layout.lacks("direction"):
         return _outgoing_flag
-    if (named & {"direction", "dir"} or named == {"in", "out"}) and layout.service is Service.PREPAID:
+    if (named & {"direction", "dir"} or named in ({"in", "out"}, {"io"})) and layout.service is Service.PREPAID:
         return _direction if layout.lacks("direction") and not layout.recharges else None
     if counts_units(header):
         return _units if layout.price_may_be_of_one_unit else None

@@ -21,6 +21,7 @@ from ebbwatch.streams.inputs.spelling.cells import listed, shown
 
 _MOST_WORDS = 50
 _MOST_FILES_NAMED = 10
+_CREDITS = ("airtime", "credit", "creditadded", "total")  # headers of what may be a top-up's value
 
 
 def kind_options(given: Iterable[str]) -> list[tuple[str, str]]:
@@ -132,7 +133,8 @@ def _may_be_top_ups(layout: Layout) -> bool:
 
 def _is_named_so(layout: Layout) -> bool:
     names = [*layout.table.headers, layout.path.name if layout.path else ""]
-    return "recharge_amount" not in layout.columns and any(map(names_recharges, names))
+    has_credit = any(stem(header) in _CREDITS for header in layout.unread)
+    return "recharge_amount" not in layout.columns and (any(map(names_recharges, names)) or has_credit)
 
 
 def _has_credits(cells: Mapping[str, object], good: np.ndarray) -> bool:

@@ -48,6 +48,8 @@ def test_a_price_with_one_meaning_is_read_without_a_question(read, case):
 
 
 PRICES_ASKED = {
+    "returned goods": (table("price,is_returned", "1,no", "2,yes"), [1]),
+    "a stage": (table("price,stage", "1,won", "2,won", "3,lost"), [1, 2]),
     "failed orders": (table("price,Order Status", "1,shipped", "2,Cancelled", "3,", "4,on hold"), [1, 3, 4]),
     "a status in codes": (table("price,result_code", "1,0", "2,0", "3,51"), [1, 2]),
     "a status in another language": (table("price,status", "1,bezahlt", "2,bezahlt", "3,storniert"), [1, 2]),
@@ -130,6 +132,7 @@ def roles(result):
 
 
 USAGE_READ = {
+    "deposits": (table("deposit_amount", "10"), [10]),
     "top-ups by their header": (table("TopUp Value", "10", "20"), [10, 20]),
     "top-ups in a column of their own": (table("kind,charge,recharge_amount", "call,2,0", "recharge,0,9"), [True, 9]),
     "reloads": (table("reload_amount", "10"), [10]),
@@ -163,6 +166,8 @@ def test_usage_with_one_meaning_is_read_without_a_question(read, case):
 
 
 USAGE_ASKED = {
+    "calls by their SIP code": (table("duration,sip_code", "9,200", "8,200", "25,486"), [True, True]),
+    "a direction in one letter": (table("kind,io", "call,O", "call,I"), [True, False]),
     "money alone": (table("value,channel", "10,atm"), [10]),
     "money, some of it sent by text": (table("amount,channel", "10,atm", "20,sms", "5,app"), [10, 20, 5]),
     "a flag for sent": (table("kind,is_outgoing", "call,true", "call,false"), [True, False]),
@@ -270,3 +275,9 @@ def test_months_of_totals_in_another_language_are_asked_about(answered):
 def test_no_row_is_lost_to_a_where_in_silence(read):
     with pytest.raises(InputError, match="where leaves no row"):
         read(table("status", "paid"), where=["status = 'Paid'"])
+
+
+@pytest.mark.parametrize("header", ["airtime", "credit_added", "Total"])
+def test_a_lone_column_that_may_hold_top_ups_is_asked_about(read, header):
+    with pytest.raises(InputError, match="may be top-ups or usage"):
+        read(table(header, "10", "5"), "usage")
