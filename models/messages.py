@@ -1,6 +1,7 @@
 """The JSON of every input and output, as types. The schemas in docs/schemas are made from them.
 
 No event is ever an instance: the engine works on columns, and tests hold its outputs to these types.
+An output field that the first release lacked has a default, since the topics keep what that release wrote.
 """
 
 from datetime import date, datetime
@@ -25,10 +26,10 @@ class Output(Message):
 
 class Scored(Message):
     risk: Probability | None = Field(description="The probability of churning before any further usage.")
-    risk_90d: Probability | None = Field(description="The probability of no usage in the next 90 days.")
-    value_90d: Amount | None = Field(description="Expected spend in the next 90 days.")
-    value_365d: Amount | None = Field(description="Expected spend in the next 365 days.")
-    value_at_risk: Amount | None = Field(description="risk_90d times recent spend: what there is to lose.")
+    risk_90d: Probability | None = Field(None, description="The probability of no usage in the next 90 days.")
+    value_90d: Amount | None = Field(None, description="Expected spend in the next 90 days.")
+    value_365d: Amount | None = Field(None, description="Expected spend in the next 365 days.")
+    value_at_risk: Amount | None = Field(None, description="risk_90d times recent spend: what there is to lose.")
     model_version: str | None = Field(description="Of the risk model.")
     reasons: list[str] = Field(description="Signs of leaving in plain words, the strongest first.")
 
@@ -71,7 +72,7 @@ class Trigger(Scored, Output):
     action: str = Field(description="What the rule or its variant names; none for a hold-out.")
     hold_out: bool = Field(description="If true, do not contact the subscriber.")
     rule: str
-    sent_at: datetime
+    sent_at: datetime | None = None
     rests_on: str | None = Field(description="The id of the alert or segment change behind it, if there is one.")
     month: Month | None = Field(description="Of a churn alert.")
     occurred_at: datetime
@@ -79,8 +80,8 @@ class Trigger(Scored, Output):
     status: Literal["unused", "outlier", "churned", "active", "at_risk", "idle"]
     zero_months: Count
     recency: Count | None
-    days_silent: Count | None
-    spend: float | None = Field(description="Purchases less refunds.")
+    days_silent: Count | None = None
+    spend: float | None = Field(None, description="Purchases less refunds.")
     value: float = Field(description="Frequency times Monetary, or 0 without prices.")
     segment: Count | None
     segment_name: str | None
@@ -88,7 +89,7 @@ class Trigger(Scored, Output):
     from_segment: Count | None = Field(description="Of a segment move.")
     from_segment_name: str | None
     suggested_genres: list[str]
-    attributes: dict[str, str | None] = Field(description="Of their account. One that they lack is null or absent.")
+    attributes: dict[str, str | None] = Field({}, description="Of their account. One that they lack is null or absent.")
 
 
 class Cancellation(Output):

@@ -280,4 +280,4 @@ def test_no_row_is_lost_to_a_where_in_silence(read):
 @pytest.mark.parametrize("header", ["airtime", "credit_added", "Total"])
 def test_a_lone_column_that_may_hold_top_ups_is_asked_about(read, header):
     with pytest.raises(InputError, match="may be top-ups or usage"):
-        read(table(header, "10", "5"), "usage")
+        read(table(header, "10", "5"), service="usage")

@@ -40,7 +40,7 @@ def test_dead_letters_are_listed_and_sent_again_once_however_often_it_is_asked(l
         replay(live, target)
         for namespace in (live, target):
             assert namespace.export().profiles.filter(subscriber_id="007")["frequency"].item() == "2"
-        assert "Sent 1 records" in target.command("dead-letters", "resend", "--all")
+        assert "Sent 1 record " in target.command("dead-letters", "resend", "--all")
         assert "Skipped 3 that were sent again before" in live.command("dead-letters", "resend", "--all")
 
 
