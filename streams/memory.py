@@ -14,16 +14,10 @@ _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
-def share_one_heap() -> None:
-    """Else each thread keeps a heap of its own, which `trim_memory` cannot shrink."""
-    if _GLIBC:
-        _GLIBC.mallopt(_ARENA_MAX, 1)
-
-
 def reuse_buffers() -> None:
-    """For a job that frees and takes some megabytes with every chunk."""
-    share_one_heap()
+    """For a process that frees and takes some megabytes with every chunk or fetch."""
     if _GLIBC:
+        _GLIBC.mallopt(_ARENA_MAX, 1)  # else each thread keeps a heap of its own, which `trim_memory` cannot shrink
         _GLIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
 

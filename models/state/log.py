@@ -16,6 +16,7 @@ AHEAD = 16
 """How many entries ahead a loop asks for the memory that it will need."""
 
 _NEW_FILL, _MOST_FILL = 0.55, 0.85  # of the index, which so takes 4.7 to 7.3 bytes an entry
+_SMALL_INDEX = 2 << 20  # slots. Up to this size it grows in larger steps, since each step indexes all entries again.
 
 
 class Log:
@@ -70,7 +71,7 @@ class Log:
         """Make the index large enough for so many."""
         if entries >= _MOST_FILL * len(self.slots):
             self.drop_index()
-            self.slots = np.zeros(max(int(entries / _NEW_FILL), 64), np.uint32)
+            self.slots = np.zeros(max(int(entries / _NEW_FILL), min(4 * entries, _SMALL_INDEX), 64), np.uint32)
             self.place_mask = (1 << len(self.slots).bit_length()) - 1
             _index_all(self.kept, self.slots, self.place_mask)
 

@@ -8,7 +8,7 @@ import sys
 import uvloop
 
 from ebbwatch.models.errors import EbbwatchError
-from ebbwatch.streams.memory import share_one_heap
+from ebbwatch.streams.memory import reuse_buffers
 from ebbwatch.streams.serving.web.server import serving
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import made_namespace
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 def work_until_stopped(settings: Settings) -> int:
     """Returns the exit status. Tasks and threads may be left over, so the caller must end the process."""
     sys.setswitchinterval(0.0002)  # so that learning in a thread does not delay alerts
-    share_one_heap()
+    reuse_buffers()
     loop = uvloop.new_event_loop()
     work = loop.create_task(_work(settings))
     for stop in (signal.SIGTERM, signal.SIGINT):

@@ -38,8 +38,8 @@ class WorkerContext:
     working: dict[Partition, "PartitionStream"] = field(default_factory=dict)  # those that have been restored
     stopping: asyncio.Future[None] = field(default_factory=asyncio.Future)
     failure: asyncio.Future[None] = field(default_factory=asyncio.Future)  # one that no retry can mend
-    # Held during work whose memory grows with a shard, so that only one shard does such work at a time.
-    large_work: asyncio.Lock = field(default_factory=asyncio.Lock)
+    # Held during work whose memory grows with a shard, so that only two do it at a time: one works while one commits.
+    large_work: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     trigger_steps: Stagger = field(default_factory=Stagger)
     warned_at: float = -float("inf")  # of a broker's failure, which every agent meets at once
 
