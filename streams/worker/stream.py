@@ -15,7 +15,8 @@ from ebbwatch.streams.worker.context import WorkerContext
 _PATIENCE_SECONDS = 20  # with a broker that does not answer
 _FETCH_WAIT_SECONDS = 5
 _LINGER_SECONDS = 0.01  # between fetches of a live flow: smaller batches would fill the core
-_PAUSE_SECONDS, _IDLE_SECONDS = 0.05, 5
+_PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
+_WAKE_SECONDS, _IDLE_SECONDS = 0.05, 5
 _WATCHFUL_SECONDS = 3  # closes, samples and triggers tend to follow within this time of other work
 
 
@@ -33,17 +34,13 @@ class PartitionStream:
         self.cleanup = ExitStack()  # unwound when the agent ends, well or badly
         self.client, self.fetch_client = self._connect(), self._connect()  # a waiting fetch blocks its connection
         self.position = 0  # just past what has been yielded
-        self._records_at = self._busy_at = time.monotonic()
+        self.is_paused = False  # the flow of records has stopped, for a moment at least
+        self._busy_at = time.monotonic()
 
     def _connect(self) -> Client:
         client = self.cleanup.enter_context(self.context.namespace.client.fork())
         client.patience_seconds = _PATIENCE_SECONDS
         return client
-
-    @property
-    def is_paused(self) -> bool:
-        """Whether the flow of records has stopped, for a moment at least."""
-        return self.reader.caught_up and time.monotonic() - self._records_at > _PAUSE_SECONDS * 0.9
 
     def keep_awake(self) -> None:
         """The agent has work left that needs no new records."""
@@ -52,23 +49,22 @@ class PartitionStream:
     async def __aiter__(self) -> AsyncIterator[Records]:
         """Ends when the worker stops."""
         control, stopping = self.context.namespace.control, self.context.stopping
-        fetch = self._fetch(wait_seconds=0)
+        fetch, records_at = self._fetch(wait_seconds=0), 0.0
         self.cleanup.callback(lambda: fetch.cancel() or fetch.cancelled() or fetch.exception())
         await asyncio.wait([fetch])  # until then, the reader cannot tell whether it has caught up
         while not stopping.done():
-            control_changed, begun = control.next_change, time.monotonic()
-            if fetch.done():
-                records = fetch.result()
-                self.position = records.next_offset
-                yield records
-                if records.size:
-                    self._records_at = self._busy_at = time.monotonic()
-                    if self.reader.caught_up:
-                        await asyncio.sleep(begun + _LINGER_SECONDS - time.monotonic())
+            control_changed, begun, is_fetched = control.next_change, time.monotonic(), fetch.done()
+            records = fetch.result() if is_fetched else read_batches(b"", self.position, [])
+            self.position = records.next_offset
+            self.is_paused = not records.size and self.reader.caught_up and begun - records_at > _PAUSE_SECONDS
+            yield records
+            if records.size:
+                records_at = self._busy_at = time.monotonic()
+                if self.reader.caught_up:
+                    await asyncio.sleep(begun + _LINGER_SECONDS - records_at)
+            if is_fetched:
                 fetch = self._fetch(_FETCH_WAIT_SECONDS)
-            else:
-                yield read_batches(b"", self.position, [])
-            timeout = _IDLE_SECONDS if time.monotonic() - self._busy_at > _WATCHFUL_SECONDS else _PAUSE_SECONDS
+            timeout = _IDLE_SECONDS if time.monotonic() - self._busy_at > _WATCHFUL_SECONDS else _WAKE_SECONDS
             wakers: list[asyncio.Future[Any]] = [fetch, control_changed, stopping]
             await asyncio.wait(wakers, timeout=timeout, return_when=FIRST_COMPLETED)
             if control_changed.done():
