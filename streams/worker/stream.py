@@ -14,7 +14,7 @@ from ebbwatch.streams.worker.context import WorkerContext
 
 _PATIENCE_SECONDS = 20  # with a broker that does not answer
 _FETCH_WAIT_SECONDS = 5
-_LINGER_SECONDS = 0.01  # between fetches of a live flow: smaller batches would fill the core
+_LINGER_SECONDS = 0.02  # between fetches of a live flow: smaller batches would fill the core
 _PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
 _WAKE_SECONDS, _IDLE_SECONDS = 0.05, 5
 _WATCHFUL_SECONDS = 3  # closes, samples and triggers tend to follow within this time of other work
