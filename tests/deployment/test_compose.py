@@ -25,9 +25,11 @@ def compose():
 
 
 def test_compose_accepts_the_file():
-    done = subprocess.run([*compose(), "--file", FILE, "config"], capture_output=True, text=True)
+    done = subprocess.run(
+        [*compose(), "--file", FILE, "--profile", "deliver", "config"], capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stderr
-    assert set(yaml.safe_load(done.stdout)["services"]) == {"kafka", "redis", "worker-1", "worker-2", "feed"}
+    assert set(yaml.safe_load(done.stdout)["services"]) == {"kafka", "redis", "worker-1", "worker-2", "feed", "deliver"}
 
 
 def test_ports_are_on_loopback_and_no_secret_has_a_default():

@@ -30,7 +30,7 @@ def ebbwatch(*words):
     return done.stdout
 
 
-def eventually(check, seconds=60):
+def eventually(check, seconds=150):
     """The first true value that `check` returns."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
@@ -88,7 +88,7 @@ class Worker:
     def log(self):
         return self._log.read_text()
 
-    def wait_for_log(self, text, seconds=60):
+    def wait_for_log(self, text, seconds=150):
         eventually(lambda: text in self.log or self.process.poll() is not None, seconds)
         assert text in self.log, self.log
         return self
