@@ -5,12 +5,14 @@ import ctypes
 import math
 import platform
 import time
+from mmap import PAGESIZE
 
 import numpy as np
 import pyarrow as pa
 
 _EVERY_SECONDS = 0.5
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _ARENA_MAX = -1, -3, -8
+_POPULATE_WRITE = 23
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
@@ -20,6 +22,13 @@ def reuse_buffers() -> None:
         _GLIBC.mallopt(_ARENA_MAX, 1)  # else each thread keeps a heap of its own, which `trim_memory` cannot shrink
         _GLIBC.mallopt(_MMAP_THRESHOLD, 32 << 20)
         _GLIBC.mallopt(_TRIM_THRESHOLD, 256 << 20)
+
+
+def page_in(array: np.ndarray) -> None:
+    """Take the page faults of a first write, and write nothing. Another thread may use the array meanwhile."""
+    if _GLIBC:
+        start = array.ctypes.data // PAGESIZE * PAGESIZE
+        _GLIBC.madvise(ctypes.c_void_p(start), ctypes.c_size_t(array.nbytes), _POPULATE_WRITE)
 
 
 def scratch(*shape: int) -> np.ndarray:

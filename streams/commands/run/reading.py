@@ -1,5 +1,6 @@
 """The main job's first half: read each service's files into a shard, and find its as-of day."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,7 +17,10 @@ from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.commands.progress_bar import progress_bar
 from ebbwatch.streams.inputs import EventReader, Readers, open_inputs
+from ebbwatch.streams.memory import page_in
 from ebbwatch.streams.settings import Settings
+
+_CHUNKS_PAGED = 8
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ def _take_in(shard: Shard, reader: EventReader, as_of: int | None) -> ServiceInp
 
 def _fold(shard: Shard, reader: EventReader, last_day: int) -> np.ndarray:
     counts = np.zeros((len(Kind), LAST_DAY + 1), np.int64)
-    with progress_bar(f"Reading {shard.service}", reader.size) as reached:
+    with progress_bar(f"Reading {shard.service}", reader.size) as reached, ThreadPoolExecutor(1) as pager:
         for chunk in reader.chunks():
             events = chunk.events
             if _count(events.records, last_day, counts):
@@ -101,6 +105,8 @@ def _fold(shard: Shard, reader: EventReader, last_day: int) -> np.ndarray:
             shard.add(events, arrival_day=0)
             if is_first:
                 shard.expect(1.1 * reader.size / max(chunk.position, 1))
+            # A first write to memory costs as much as the fold, so the other core makes it ahead of time.
+            pager.submit(page_in, shard.log.entries[shard.log.count :][: _CHUNKS_PAGED * len(events)])
             reached(chunk.position)
     return counts
 
