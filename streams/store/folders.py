@@ -1,4 +1,4 @@
-"""Every key of the control and progress topics, with the type of its value."""
+"""The keys of the control and progress topics, with the type of each one's value."""
 
 from typing import Any, Literal, cast
 
