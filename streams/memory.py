@@ -32,7 +32,7 @@ def page_in(array: np.ndarray) -> None:
 
 
 def scratch(*shape: int) -> np.ndarray:
-    """Unset 64-bit integers. From 4 MiB on, numpy would ask for huge pages, of which few are written."""
+    """Unset 64-bit integers. From 4 MiB on, numpy would ask for huge pages, and hold up all threads for `page_in`."""
     return np.frombuffer(pa.allocate_buffer(8 * math.prod(shape), pa.system_memory_pool()), np.int64).reshape(shape)
 
 
