@@ -133,7 +133,7 @@ class TriggerOptions(BaseModel):
         title="SHARE",
         description="Share of subscribers whose triggers say not to contact them.",
     )
-    brake_floor: int = Field(100, ge=0, description="No wave of up to so many triggers waits for its size alone.")
+    brake_floor: int = Field(100, ge=0, description="A wave must exceed this size to count as unusually large.")
 
     @property
     def daily_limits(self) -> dict[str, int]:

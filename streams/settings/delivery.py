@@ -16,14 +16,14 @@ _FEWEST_SECRET_BYTES = 24  # as Standard Webhooks asks
 
 class DeliveryGroupOptions(BaseModel):
     webhook_group: str = Field(
-        "deliver", title="NAME", pattern=NAMESPACE_PATTERN, description="Give each endpoint a group of its own."
+        "deliver", title="NAME", pattern=NAMESPACE_PATTERN, description="Consumer group: one for each endpoint."
     )
 
 
 class DeliveryOptions(BaseModel):
     webhook_url: SecretStr | None = Field(None, title="URL", description="Where `deliver` posts triggers.")
     webhook_secret: Annotated[SecretStr | None, FILE_ONLY] = Field(
-        None, description="The key that signs them: whsec_, and then 24 or more random bytes in base64."
+        None, description="The signing key: whsec_, and then 24 or more random bytes in base64."
     )
     webhook_token: Annotated[SecretStr | None, FILE_ONLY] = Field(
         None, description="A bearer token, if the endpoint wants one."

@@ -9,7 +9,7 @@ class TableOptions(BaseModel):
     """How any table is spelled, where the file itself cannot say."""
 
     encoding: str | None = Field(
-        default=None, title="NAME", description="Such as cp1252. Default: UTF-8, or what a byte-order mark says."
+        default=None, title="NAME", description="The encoding of text files, such as cp1252. Default: UTF-8."
     )
     delimiter: str | None = Field(
         default=None,

@@ -28,7 +28,7 @@ class KafkaOptions(BaseModel):
         description="PLAINTEXT, SSL, SASL_SSL or SASL_PLAINTEXT. Default: TLS if any other security setting is given.",
     )
     sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field("PLAIN", description="How to log in.")
-    sasl_username: str | None = Field(None, description="The password goes in EBBWATCH_SASL_PASSWORD or the TOML file.")
+    sasl_username: str | None = Field(None, description="The login. Its password goes in EBBWATCH_SASL_PASSWORD.")
     sasl_password: Annotated[SecretStr | None, FILE_ONLY] = Field(None, description="The SASL password.")
     ssl_ca_location: Path | None = Field(None, description="PEM file of trusted authorities. Default: the system's.")
     ssl_certificate_location: Path | None = Field(None, description="PEM certificate, for mutual TLS.")

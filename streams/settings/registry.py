@@ -13,7 +13,7 @@ class RegistryOptions(BaseModel):
     schema_registry: str | None = Field(
         default=None, title="URL", description="The schema registry by which Avro records are read."
     )
-    schema_registry_username: str | None = Field(default=None, title="NAME", description="For the registry's login.")
+    schema_registry_username: str | None = Field(default=None, title="NAME", description="The registry's login name.")
     schema_registry_password: Annotated[SecretStr | None, FILE_ONLY] = Field(
         default=None, description="The registry's password, or the secret of an API key."
     )

@@ -45,7 +45,7 @@ class WebOptions(BaseModel):
         ge=0,
         le=65535,
         title="PORT",
-        description=f"Of the dashboard, API and metrics. Default: {DEFAULT_WEB_PORT}, or else any free one.",
+        description=f"Port of the dashboard and API. Default: {DEFAULT_WEB_PORT}, or else any free one.",
     )
     web_host: str = Field(
         "127.0.0.1",

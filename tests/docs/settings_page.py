@@ -1,6 +1,7 @@
 """Writes docs/settings.md from the settings' own descriptions."""
 
 from pathlib import Path
+from typing import Literal, get_args, get_origin
 
 from ebbwatch.models.options import FILE_ONLY
 from ebbwatch.streams.settings import Settings
@@ -31,6 +32,13 @@ HEADINGS = {
 """Each section's heading, by its first setting."""
 
 
+def choices_of(field):
+    """The words that a setting takes, unless its description has them all."""
+    literals = (each for each in (field.annotation, *get_args(field.annotation)) if get_origin(each) is Literal)
+    words = [word for literal in literals for word in get_args(literal)]
+    return "" if all(word in field.description for word in words) else f" One of `{'`, `'.join(words)}`."
+
+
 def page():
     lines = [INTRODUCTION.rstrip()]
     for group in Settings.__bases__[1:]:
@@ -40,7 +48,7 @@ def page():
             default = "" if field.default_factory or field.default is None else f" (`{field.default!s}`)"
             default = default.lower() if isinstance(field.default, bool) else default
             mark = " †" if FILE_ONLY in field.metadata else ""
-            lines.append(f"- `{name}`{mark}{default}: {field.description}")
+            lines.append(f"- `{name}`{mark}{default}: {field.description}{choices_of(field)}")
     return "\n".join(lines) + "\n"
 
 
