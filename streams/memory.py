@@ -3,9 +3,11 @@
 import asyncio
 import ctypes
 import math
+import os
 import platform
 import time
 from mmap import PAGESIZE
+from typing import IO
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +36,12 @@ def page_in(array: np.ndarray) -> None:
 def scratch(*shape: int) -> np.ndarray:
     """Unset 64-bit integers. From 4 MiB on, numpy would ask for huge pages, and hold up all threads for `page_in`."""
     return np.frombuffer(pa.allocate_buffer(8 * math.prod(shape), pa.system_memory_pool()), np.int64).reshape(shape)
+
+
+def release_written(file: IO[bytes]) -> None:
+    """Start the file's way to disk, and free its cached pages that have arrived, so that the next write reuses them."""
+    if hasattr(os, "posix_fadvise"):
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
 def trim_memory() -> None:

@@ -9,6 +9,7 @@ import polars as pl
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.engine import outputs
 from ebbwatch.models.engine.outputs import Outputs
+from ebbwatch.models.engine.rows import OutputRows
 from ebbwatch.models.engine.scores import Scores
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.kinds import Service
@@ -149,7 +150,7 @@ class Engine:
     def take_outputs(self) -> Outputs:
         taken, self._outputs = self._outputs, Outputs.empty()
         for frame in self.triggers.take_messages() if self.triggers else ():
-            taken.retention_triggers.append(frame)
+            taken.retention_triggers.append(OutputRows.of(frame))
             rows = self.shard.subscribers.find(Text.from_series(frame["subscriber_id"]))
             self._mirrored[rows[rows >= 0]] = False  # a profile lists its triggers
         return taken
@@ -190,8 +191,7 @@ class Engine:
         number, new = self._take_numbers(len(moved)), self.segment_model
         moves = Moves(rows[moved], before[moved], segments[moved], days[moved], cause, number)
         self.tracked["places"].set(moves.rows, segment=moves.after - NO_SEGMENT)
-        for part in outputs.slices(len(moved)):
-            self._outputs.segment_changes.append(outputs.segment_changes(self.shard, moves.take(part), old or new, new))
+        self._outputs.segment_changes.append(outputs.segment_changes(self.shard, moves, old or new, new))
         return moves
 
     def profiles(self, rows: np.ndarray | None = None) -> pl.DataFrame:
@@ -226,10 +226,10 @@ class Engine:
 
     def _announce(self, alerts: np.ndarray) -> pl.DataFrame | None:
         """Returns the scores that the alerts carry."""
-        scores = self.scores.of_alerts(alerts) if len(alerts) else None
-        for part in outputs.slices(len(alerts)):
-            frame = outputs.churn_alerts(self.shard, alerts[part], None if scores is None else scores[part])
-            self._outputs.churn_alerts.append(frame)
+        if len(alerts) == 0:
+            return None
+        scores = self.scores.of_alerts(alerts)
+        self._outputs.churn_alerts.append(outputs.churn_alerts(self.shard, alerts, scores))
         return scores
 
     def _place_all(self, old: SegmentModel | None, cause: str) -> None:

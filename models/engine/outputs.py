@@ -1,7 +1,4 @@
-"""The outputs, as frames whose rows are the JSON objects of the topics and files.
-
-They are built from whole columns and not by expressions, whose planning would cost a small batch a millisecond.
-"""
+"""The outputs, whose rows are the JSON objects of the topics and files."""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -9,109 +6,115 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ebbwatch.models.calendar import MONTH_OF_DAY, month_name
+from ebbwatch.models.calendar import MONTH_OF_DAY, date_of, month_name
+from ebbwatch.models.engine.rows import Column, Joined, OutputRows, Picked, series_of
+from ebbwatch.models.events.text import Text
 from ebbwatch.models.risk.scored import PUBLISHED
 from ebbwatch.models.segments.model import SegmentModel
-from ebbwatch.models.segments.moves import Moves, segment_labels
+from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
 
-MONTH_NAMES = pl.Series([month_name(month) for month in range(MONTH_OF_DAY[-1] + 1)])
-TYPE_NAMES = pl.Series([kind.name.lower() for kind in AlertType])
+_MONTHS = tuple(month_name(month) for month in range(MONTH_OF_DAY[-1] + 1))
+_TYPES = (*(kind.name.lower() for kind in AlertType), "retracted")
+MONTH_NAMES = pl.Series(_MONTHS)
 SCORE_COLUMNS = pl.Schema(
     {**dict.fromkeys(PUBLISHED, pl.Float64()), "model_version": pl.String(), "reasons": pl.List(pl.String)}
 )
-_FRAME_ROWS = 1 << 16
-_UNSCORED = pl.DataFrame([(*[None] * len(PUBLISHED), None, [])], SCORE_COLUMNS, orient="row").get_columns()
-_SUBJECTS = pl.Series([f":{kind}:{month}:" for month in MONTH_NAMES for kind in TYPE_NAMES.to_list()])
+_UNSCORED: dict[str, Column] = {
+    name: Picked(((),) if name == "reasons" else (None,), dtype=dtype) for name, dtype in SCORE_COLUMNS.items()
+}
 
 
 class Outputs(NamedTuple):
-    """Frames in the order in which they arose. Each field is named as its topic and its file are."""
+    """Rows in the order in which they arose. Each field is named as its topic and its file are."""
 
-    churn_alerts: list[pl.DataFrame]
-    segment_changes: list[pl.DataFrame]
-    risk_alerts: list[pl.DataFrame]
-    retention_triggers: list[pl.DataFrame]
+    churn_alerts: list[OutputRows]
+    segment_changes: list[OutputRows]
+    risk_alerts: list[OutputRows]
+    retention_triggers: list[OutputRows]
 
     @staticmethod
     def empty() -> "Outputs":
         return Outputs([], [], [], [])
 
 
-def slices(count: int) -> list[slice]:
-    """A first close may give millions of outputs. Frames of one size share their constant columns."""
-    return [slice(first, first + _FRAME_ROWS) for first in range(0, count, _FRAME_ROWS)]
-
-
-def churn_alerts(shard: Shard, alerts: np.ndarray, scores: pl.DataFrame | None = None) -> pl.DataFrame:
+def churn_alerts(shard: Shard, alerts: np.ndarray, scores: pl.DataFrame | None = None) -> OutputRows:
     """`scores` has `SCORE_COLUMNS`, a row an alert."""
-    count, subscribers = len(alerts), shard.ids(alerts["row"])
-    types, months = _picked(TYPE_NAMES, alerts["type"]), _picked(MONTH_NAMES, alerts["month"])
-    subjects = _picked(_SUBJECTS, alerts["month"] * len(TYPE_NAMES) + alerts["type"])
-    ids, retracts = _ids(shard, subscribers, subjects, alerts["revision"]), _same(None, count)
-    if alerts["retracted"].any():
-        holds = pl.Series(~alerts["retracted"])
-        retracts, types = retracts.zip_with(holds, ids), types.zip_with(holds, _same("retracted", count))
-        ids = ids.zip_with(holds, ids + _same(":retracted", 1))
-    columns = {
-        "id": ids,
-        "type": types,
-        "service": _same(shard.service.value, count),
-        "subscriber_id": subscribers,
-        "month": months,
-        "zero_months": alerts["zero_months"],
-        "alpha": np.full(count, shard.rules.alpha, np.int16),
-        "beta": alerts["beta"],
-        "retracts": retracts,
-    }
-    return pl.DataFrame(columns).hstack((unscored(count) if scores is None else scores).get_columns())
+    service, ids, alpha = shard.service.value, shard.subscribers.strings, shard.rules.alpha
+
+    def columns_of(part: slice) -> dict[str, Column]:
+        own = alerts[part]
+        subscribers, retracted = ids.take(own["row"]), own["retracted"]
+        types, months = Picked(_TYPES, own["type"]), Picked(_MONTHS, own["month"])
+        colon = _same(":")
+        id_: Joined = [_same(f"{service}:"), subscribers, colon, types, colon, months, colon, own["revision"]]
+        columns: dict[str, Column] = {
+            "id": id_,
+            "type": types,
+            "service": _same(service),
+            "subscriber_id": subscribers,
+            "month": months,
+            "zero_months": own["zero_months"],
+            "alpha": Picked((alpha,), dtype=pl.Int16()),
+            "beta": own["beta"],
+            "retracts": _same(None),
+        }
+        if retracted.any():
+            columns["id"] = [*id_, Picked(("", ":retracted"), retracted)]
+            columns["type"] = Picked(_TYPES, np.where(retracted, len(AlertType), own["type"]))
+            columns["retracts"] = series_of(id_, len(own)).set(pl.Series(~retracted), None)
+        return columns | (_UNSCORED if scores is None else scores[part].to_dict())
+
+    return OutputRows(range(len(alerts)), columns_of)
 
 
 @lru_cache(maxsize=8)
 def unscored(count: int) -> pl.DataFrame:
-    return pl.DataFrame([column.new_from_index(0, count) for column in _UNSCORED])
+    return pl.DataFrame({name: series_of(column, count) for name, column in _UNSCORED.items()})
 
 
-def segment_changes(shard: Shard, moves: Moves, old: SegmentModel, new: SegmentModel) -> pl.DataFrame:
-    count = len(moves.rows)
-    columns = {
-        "from": _picked(pl.Series([None, *range(old.next_id)], dtype=pl.Int16), moves.before + 1),
-        "to": _picked(pl.Series([None, *range(new.next_id)], dtype=pl.Int16), moves.after + 1),
-        "from_name": segment_labels(old.names, moves.before),
-        "to_name": segment_labels(new.names, moves.after),
-        "cause": _same(moves.cause, count),
-        "model_version": np.full(count, new.version, np.int32),
-    }
-    return pl.DataFrame(_numbered(shard, moves.rows, moves.days, moves.first_number, "segment") | columns)
+def segment_changes(shard: Shard, moves: Moves, old: SegmentModel, new: SegmentModel) -> OutputRows:
+    service, ids = shard.service.value, shard.subscribers.strings
+    olds, news = ((None, *range(model.next_id)) for model in (old, new))
+
+    def columns_of(part: slice) -> dict[str, Column]:
+        own = moves.take(part)
+        before, after = own.before + 1, own.after + 1
+        return _numbered(service, ids.take(own.rows), own.days, own.first_number, "segment") | {
+            "from": Picked(olds, before, pl.Int16()),
+            "to": Picked(news, after, pl.Int16()),
+            "from_name": Picked((None, *map(old.names.get, range(old.next_id))), before),
+            "to_name": Picked((None, *map(new.names.get, range(new.next_id))), after),
+            "cause": _same(moves.cause),
+            "model_version": Picked((new.version,), dtype=pl.Int32()),
+        }
+
+    return OutputRows(range(len(moves.rows)), columns_of)
 
 
 def risk_alerts(
     shard: Shard, rows: np.ndarray, first_number: int, threshold: float, scores: pl.DataFrame
-) -> pl.DataFrame:
-    columns = _numbered(shard, rows, np.full(len(rows), shard.as_of), first_number, "high_risk")
-    columns |= {"type": _same("high_risk", len(rows)), "threshold": pl.Series(np.full(len(rows), threshold))}
-    return pl.DataFrame(columns).hstack(scores)
+) -> OutputRows:
+    service, ids, days = shard.service.value, shard.subscribers.strings.take(rows), np.full(len(rows), shard.as_of)
+
+    def columns_of(part: slice) -> dict[str, Column]:
+        columns = _numbered(service, ids.take(part), days[part], first_number + part.start, "high_risk")
+        columns |= {"type": _same("high_risk"), "threshold": Picked((float(threshold),), dtype=pl.Float64())}
+        return columns | scores[part].to_dict()
+
+    return OutputRows(range(len(rows)), columns_of)
 
 
-def _numbered(shard: Shard, rows: np.ndarray, days: np.ndarray, first_number: int, topic: str) -> dict[str, pl.Series]:
-    subscribers = shard.ids(rows)
+def _numbered(service: str, subscribers: Text, days: np.ndarray, first_number: int, topic: str) -> dict[str, Column]:
+    first, last = int(days.min()), int(days.max())
     return {
-        "id": _ids(shard, subscribers, _same(f":{topic}:", 1), np.arange(first_number, first_number + len(rows))),
-        "service": _same(shard.service.value, len(rows)),
+        "id": [_same(f"{service}:"), subscribers, _same(f":{topic}:"), first_number + np.arange(len(days))],
+        "service": _same(service),
         "subscriber_id": subscribers,
-        "day": pl.Series(days.astype(np.int32)).cast(pl.Date),
+        "day": Picked(tuple(map(date_of, range(first, last + 1))), days - first, pl.Date()),
     }
 
 
-def _ids(shard: Shard, subscribers: pl.Series, subjects: pl.Series, numbers: np.ndarray) -> pl.Series:
-    return _same(f"{shard.service.value}:", 1) + subscribers + (subjects + pl.Series(numbers).cast(pl.String))
-
-
-@lru_cache(maxsize=16)
-def _same(text: str | None, count: int) -> pl.Series:
-    return pl.Series([text], dtype=pl.String).new_from_index(0, count)
-
-
-def _picked(values: pl.Series, places: np.ndarray) -> pl.Series:
-    return values[places.astype(np.uint32)]
+def _same(text: str | None) -> Picked:
+    return Picked((text,))

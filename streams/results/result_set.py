@@ -14,6 +14,7 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.results.findings import Findings
 
+_FRAME_ROWS = 1 << 16
 _RULE_COLUMNS = pl.Schema(
     {
         **dict.fromkeys(("segment", "antecedent", "consequent"), pl.String()),
@@ -67,5 +68,5 @@ class ResultSet:
 def output_table(outputs: Outputs, field: str) -> pl.DataFrame:
     """One topic's records, with the same column types whether they came from an engine or from Kafka."""
     no_rows = pl.DataFrame(schema=column_types(field.replace("_", "-")))
-    frames = getattr(outputs, field)
+    frames = [part.frame() for rows in getattr(outputs, field) for part in rows.slices(_FRAME_ROWS)]
     return pl.concat([*(frame.clear() for frame in frames[:1]), no_rows, *frames], how="diagonal_relaxed")

@@ -10,6 +10,7 @@ import polars as pl
 
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.streams.codecs.tables import write_csv
+from ebbwatch.streams.memory import release_written
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.section import section_of
 from ebbwatch.streams.results.result_set import ResultSet, output_table
@@ -25,6 +26,7 @@ TABLES: dict[str, Callable[[ResultSet], pl.DataFrame]] = {
 OUTPUT_FILES = {"churn_alerts": "churn-alerts", "segment_changes": "segment-changes", "risk_alerts": "risk-alerts"}
 """For each field of `Outputs`, the name of its file and its topic."""
 SEGMENTS, REJECTED, REPORT, TRIGGERS = "segments.json", "rejected.csv", "report.html", "retention-triggers"
+_LINES_AT_ONCE = 1 << 14
 RESULT_FILES = (
     *(f"{name}.{suffix}" for name in TABLES for suffix in ("csv", "parquet")),
     *(f"{name}.{suffix}" for name in (*OUTPUT_FILES.values(), TRIGGERS) for suffix in ("jsonl", "parquet")),
@@ -63,5 +65,7 @@ def _write_output(outputs: Outputs, field: str, stem: Path, file_format: FileFor
         output_table(outputs, field).write_parquet(stem.with_suffix(".parquet"))
         return
     with stem.with_suffix(".jsonl").open("wb") as file:
-        for frame in getattr(outputs, field):
-            frame.write_ndjson(file)
+        for rows in getattr(outputs, field):
+            for part in rows.slices(_LINES_AT_ONCE):
+                file.write(part.json(b"\n").data)
+                release_written(file)

@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
+from ebbwatch.models.engine.rows import OutputRows
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.messages import column_types
-from ebbwatch.streams.codecs.json_lines import json_rows
 from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch, Column, write_batches
 from ebbwatch.streams.kafka.reader import read_topic
@@ -19,30 +19,28 @@ from ebbwatch.streams.store.namespace import Namespace
 _SLICE_ROWS = 10_000
 
 
-def output_batches(frames: list[pl.DataFrame], source: str, topic_name: str, limit: int) -> Iterator[Batch]:
+def output_batches(outputs: list[OutputRows], source: str, topic_name: str, limit: int) -> Iterator[Batch]:
     """`ce_type` is `ebbwatch.`, the topic's name in the singular, and the output's `type` if it has one."""
     event_type = f"ebbwatch.{topic_name.removesuffix('s')}"
     now = datetime.now(UTC).isoformat(timespec="milliseconds").encode()
-    for frame in frames:
-        for rows in frame.iter_slices(_SLICE_ROWS):
-            subscribers = Text.from_series(rows["subscriber_id"])
+    for output in outputs:
+        for rows in output.slices(_SLICE_ROWS):
+            subscribers = rows.text("subscriber_id")
             headers: dict[str, Column] = {
                 "content-type": b"application/json",
                 "ce_specversion": b"1.0",
-                "ce_id": Text.from_series(rows["id"]),
+                "ce_id": rows.text("id"),
                 "ce_source": source.encode(),
-                "ce_type": Text.from_series(pl.Series([f"{event_type}."]) + rows["type"])
-                if "type" in rows
-                else event_type.encode(),
+                "ce_type": rows.text("type", f"{event_type}.") if "type" in rows else event_type.encode(),
                 "ce_subject": subscribers,
                 "ce_time": now,
             }
-            yield from map(Batch.compressed, write_batches(subscribers, json_rows(rows), headers, limit))
+            yield from map(Batch.compressed, write_batches(subscribers, rows.json(), headers, limit))
 
 
-async def read_outputs(namespace: Namespace, topic_name: str) -> list[pl.DataFrame]:
-    schema = column_types(topic_name)
-    return [pl.read_ndjson(io.BytesIO(lines), schema=schema) async for lines in output_lines(namespace, topic_name)]
+async def read_outputs(namespace: Namespace, topic_name: str) -> list[OutputRows]:
+    schema, pieces = column_types(topic_name), output_lines(namespace, topic_name)
+    return [OutputRows.of(pl.read_ndjson(io.BytesIO(lines), schema=schema)) async for lines in pieces]
 
 
 async def output_lines(namespace: Namespace, topic_name: str) -> AsyncIterator[bytes]:

@@ -111,7 +111,7 @@ class Campaign:
 
     def commit(self):
         *others, triggers = self.engine.take_outputs()
-        self.messages += [json.loads(line) for frame in triggers for line in frame.write_ndjson().splitlines()]
+        self.messages += [json.loads(line) for rows in triggers for line in rows.json().to_list()]
         self.grounds |= {row["id"]: row for frames in others for row in rows_of(frames)}
         if self.journal.needs_base:
             self.entries = [b"".join(self.journal.base())]

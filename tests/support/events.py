@@ -43,5 +43,5 @@ def accounts_of(service, records):
     return events.in_load(np.array([record.get("load", 0) for record in records])[origins])
 
 
-def rows_of(frames):
-    return [row for frame in frames for row in frame.to_dicts()]
+def rows_of(outputs):
+    return [row for rows in outputs for row in rows.frame().to_dicts()]

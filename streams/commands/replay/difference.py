@@ -27,7 +27,7 @@ class Holdings(NamedTuple):
         shard, model = engine.shard, engine.segment_model
         segments = segment_labels(model.names if model else {}, engine.segments(shard.listed()))
         subscribers = shard.profiles().select(*SUBSCRIBER, *FEATURES, "status", segment=segments)
-        return Holdings(churn_alerts(shard, shard.alerts()).select(_ALERT), subscribers, model)
+        return Holdings(churn_alerts(shard, shard.alerts()).frame(*_ALERT), subscribers, model)
 
     @staticmethod
     def joined(shards: Sequence["Holdings"]) -> "Holdings":

@@ -17,6 +17,7 @@ from ebbwatch.streams.results.report.headline import headline_of, months_with_ch
 from ebbwatch.streams.results.report.risk import risk_section
 from ebbwatch.streams.results.report.stakes import Stakes
 
+_CHANGES_AT_ONCE = 1 << 17
 WORDS = {Service.VOD: ("Video on demand", "rental"), Service.PREPAID: ("Prepaid", "recharge")}
 
 
@@ -54,12 +55,13 @@ def section_of(findings: Findings, outputs: Outputs) -> dict[str, Any]:
 
 def _segments(findings: Findings, outputs: Outputs) -> dict[str, Any]:
     found, service = findings.segments, findings.service.value
-    changes = [frame.lazy().filter(service=service).select("from", "to", "day") for frame in outputs.segment_changes]
+    parts = (part for rows in outputs.segment_changes for part in rows.slices(_CHANGES_AT_ONCE))
+    changes = [part.frame("service", "from", "to", "day").filter(service=service).drop("service") for part in parts]
     names = {segment["id"]: segment["name"] for segment in found["segments"]}
     return found | {
         "names": names,
         "colours": {id_: colour_of(id_) for id_ in names},
-        "flows": flows(pl.concat(changes, how="vertical_relaxed"), names) if changes else None,
+        "flows": flows(pl.concat(changes, how="vertical_relaxed").lazy(), names) if changes else None,
         "elbow": {
             "ks": [at["k"] for at in found["elbow"]],
             "costs": [at["sum_of_squares"] for at in found["elbow"]],

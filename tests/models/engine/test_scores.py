@@ -9,6 +9,7 @@ from ebbwatch.models.events.check import check
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.state.rewinding import rewound
+from tests.support.events import rows_of
 from tests.support.histories import calls, day, operator_events, operator_model, shard_of
 
 BEFORE_THE_GAP = ("2022-12-10", "2023-01-10", "2023-02-10")
@@ -29,9 +30,7 @@ def call(engine, subscriber, date):
 
 
 def alerts_of(engine):
-    return {
-        (alert["type"], alert["month"]): alert for alert in pl.concat(engine.take_outputs().churn_alerts).to_dicts()
-    }
+    return {(alert["type"], alert["month"]): alert for alert in rows_of(engine.take_outputs().churn_alerts)}
 
 
 def risk_on(events, as_of):

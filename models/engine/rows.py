@@ -1,0 +1,140 @@
+"""Rows of one output, which become a frame or JSON only when they are read.
+
+A first close may give tens of millions. As alerts they take 17 bytes each, as a frame 150, and as JSON 300.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property, lru_cache
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+import polars as pl
+
+from ebbwatch.models.engine.concatenation import Part, Words, concatenate
+from ebbwatch.models.events.text import Text
+
+
+class Picked(NamedTuple):
+    """A column with few distinct values: each row has the one at its place. With no `places`, all have the first."""
+
+    values: tuple[Any, ...]
+    places: np.ndarray | None = None
+    dtype: pl.DataType = pl.String()
+
+
+Joined = list[Picked | Text | np.ndarray]
+"""A column of strings, each made of a value from all of these."""
+
+Column = Picked | Text | np.ndarray | Joined | pl.Series
+"""An array holds whole numbers from 0 up."""
+
+
+class OutputRows:
+    """`columns_of` gives the columns of a slice of the rows.
+
+    >>> rows = OutputRows(range(2), lambda part: {"id": [Picked(("a",)), np.array([7, 8])[part]]})
+    >>> rows.json().to_list(), rows["id"].to_list()
+    (['{"id":"a7"}', '{"id":"a8"}'], ['a7', 'a8'])
+    """
+
+    def __init__(self, span: range, columns_of: Callable[[slice], dict[str, Column]]) -> None:
+        self._span, self._columns_of = span, columns_of
+
+    @staticmethod
+    def of(frame: pl.DataFrame) -> "OutputRows":
+        return OutputRows(range(len(frame)), lambda part: dict(frame[part].to_dict()))
+
+    def __len__(self) -> int:
+        return len(self._span)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._columns
+
+    def __getitem__(self, name: str) -> pl.Series:
+        return series_of(self._columns[name], len(self)).alias(name)
+
+    def slices(self, most: int) -> Iterator["OutputRows"]:
+        if len(self) <= most:
+            return iter([self])
+        return (OutputRows(self._span[at : at + most], self._columns_of) for at in range(0, len(self), most))
+
+    def frame(self, *names: str) -> pl.DataFrame:
+        """All columns, unless some are named."""
+        return pl.DataFrame([self[name] for name in names or self._columns])
+
+    def text(self, name: str, prefix: str = "") -> Text:
+        """A column of strings without nulls."""
+        return _text_of(self._columns[name], len(self), prefix)
+
+    def json(self, end: bytes = b"") -> Text:
+        """An object for each row, followed by `end`. They follow one another in `data`, and fill it."""
+        parts: list[Part] = []
+        for are_series, named in groupby(self._columns.items(), lambda item: isinstance(item[1], pl.Series)):
+            if are_series:
+                objects = Text.from_series(pl.DataFrame(dict(named)).to_struct().struct.json_encode())
+                parts += b",", _each(Text(objects.data, objects.starts + 1, objects.ends - 1))
+            else:
+                for name, column in named:
+                    parts += b",", orjson.dumps(name), b":", *_json_parts(column)
+        return concatenate([b"{", *parts[1:], b"}", end], len(self))
+
+    @cached_property
+    def _columns(self) -> dict[str, Column]:
+        return self._columns_of(slice(self._span.start, self._span.stop))
+
+
+def series_of(column: Column, count: int) -> pl.Series:
+    if isinstance(column, Picked):
+        values = _series(column.values, column.dtype)
+        return values.new_from_index(0, count) if column.places is None else values[column.places.astype(np.uint32)]
+    return _text_of(column, count).to_series() if isinstance(column, Text | list) else pl.Series(column)
+
+
+def _text_of(column: Column, count: int, prefix: str = "") -> Text:
+    column = Text.from_series(column) if isinstance(column, pl.Series) else column
+    if isinstance(column, Text) and not prefix:
+        return column
+    parts = column if isinstance(column, list) else [column]
+    return concatenate([prefix.encode(), *(_part(each, str.encode) for each in parts)], count)
+
+
+def _json_parts(column: Column) -> Iterable[Part]:
+    assert not isinstance(column, pl.Series)
+    if isinstance(column, Picked | np.ndarray):
+        return [_part(column, orjson.dumps)]
+    return [b'"', *(_part(each, _escaped) for each in (column if isinstance(column, list) else [column])), b'"']
+
+
+def _part(column: Picked | Text | np.ndarray, spell: Callable[[Any], bytes]) -> Part:
+    if isinstance(column, Picked):
+        return spell(column.values[0]) if column.places is None else (_words(column.values, spell), column.places)
+    if isinstance(column, np.ndarray):
+        return column
+    words, places = _each(column)
+    if spell is _escaped and _needs_escapes(words.data):
+        return _each(Text.of(map(spell, column.to_list())))
+    return words, places
+
+
+def _each(text: Text) -> tuple[Words, np.ndarray]:
+    return Words.of(text), np.arange(len(text))
+
+
+def _needs_escapes(data: np.ndarray) -> bool:
+    return bool(((data < ord(" ")) | (data == ord('"')) | (data == ord("\\"))).any())
+
+
+def _escaped(text: str) -> bytes:
+    return orjson.dumps(text)[1:-1]
+
+
+@lru_cache
+def _words(values: tuple[Any, ...], spell: Callable[[Any], bytes]) -> Words:
+    return Words.of(Text.of(map(spell, values)))
+
+
+@lru_cache
+def _series(values: tuple[Any, ...], dtype: pl.DataType) -> pl.Series:
+    return pl.Series(list(values), dtype=dtype)
