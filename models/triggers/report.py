@@ -56,5 +56,7 @@ class TriggerReport:
     expired: int = 0
     tallies: list[ArmTally] = field(default_factory=list)
     unknown_columns: list[str] | None = None  # that a rule's condition reads; None if the shard is empty
+    # For `status`: the shard has acted on every decision before this control offset. None in an earlier release's.
+    judged_at: int | None = None
     # For the leader; None if no rule has a daily limit, or while the shard cannot tell
     demand: Demand | None = None

@@ -88,8 +88,8 @@ def results(
 @with_settings(KafkaOptions)
 def pause(settings: Settings) -> None:
     """Hold new triggers back. Cancellations still go, and what stays recent and true goes on `resume`."""
+    from ebbwatch.streams.store.decisions import sender_of
     from ebbwatch.streams.store.folders import PAUSED
-    from ebbwatch.streams.triggers.waves import sender_of
 
     async def act(namespace: "Namespace") -> str:
         await namespace.control.put({PAUSED: True})

@@ -13,6 +13,7 @@ from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.decisions import decided_at, is_paused
 from ebbwatch.streams.store.erasure import unloaded
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.records import ClockProgress, Close, LearnerProgress, ShardProgress, ShardSample
@@ -101,7 +102,7 @@ class Goal:
         shards = namespace.progress.values(folders.shards(service))
         if not self._reached(shards) or (not flowing and any(shard.unscored for shard in shards.values())):
             return "the shards are at work"
-        if not flowing and any(shard.triggering for shard in shards.values()):
+        if not flowing and any(map(self._may_trigger, shards.values())):
             return "triggers are being decided"
         return (
             None if flowing or as_of_day(namespace, service) == NO_DAY or self._learned() else "the models are learning"
@@ -115,6 +116,12 @@ class Goal:
             and report.broadcast_offset == broadcast
             for partition, end in self._routed.items()
         )
+
+    def _may_trigger(self, shard: ShardProgress) -> bool:
+        """A shard's word that it is done counts only if it had seen the last decision, such as a `resume`."""
+        judged_at = shard.triggers.judged_at if shard.triggers else None
+        is_outdated = judged_at is not None and judged_at <= decided_at(self.namespace)
+        return shard.triggering or (is_outdated and not is_paused(self.namespace))
 
     def _learned(self) -> bool:
         progress, samples = self.namespace.progress, folders.samples(self.service)

@@ -11,9 +11,10 @@ from ebbwatch.models.triggers.brake import Wave
 from ebbwatch.models.triggers.records import NO_WAVE
 from ebbwatch.models.triggers.report import TriggerReport
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.decisions import is_paused
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.triggers.waves import is_paused, shard_reports, waves_in
+from ebbwatch.streams.triggers.waves import shard_reports, waves_in
 
 log = logging.getLogger(__name__)
 

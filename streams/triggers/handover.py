@@ -11,10 +11,11 @@ from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_journal
 from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.decisions import is_paused, sender_of
 from ebbwatch.streams.store.folders import HOLD_OUT, PAUSED, SENDER
 from ebbwatch.streams.store.namespace import Namespace, NoNamespace, existing_namespace
 from ebbwatch.streams.triggers.ledger import TriggerLedger
-from ebbwatch.streams.triggers.waves import DISCARDED, hold_out_share, is_paused, sender_of
+from ebbwatch.streams.triggers.waves import DISCARDED, hold_out_share
 
 
 async def resume(namespace: Namespace, settings: Settings) -> str:

@@ -17,6 +17,7 @@ class Reporter:
         self._shard, self._book, self._checkpoint = journal.engine.shard, journal.triggers, journal.checkpoint
         self._engine, self.report = journal.engine, last
         self.read_through = -1  # the control topic's position at the last barrier that was passed
+        self.judged_at: int | None = None  # and its position when the candidates were last judged
         self._past_alerts: list[int] = []
         self._tallies: list[ArmTally] = []
         self._unknown: list[str] | None = None
@@ -62,6 +63,7 @@ class Reporter:
             expired=self._checkpoint.expired_triggers,
             tallies=self._tallies,
             unknown_columns=self._unknown,
+            judged_at=self.judged_at,
         )
         return self.report
 

@@ -1,4 +1,4 @@
-"""What people have decided about a namespace's triggers, and what its shards report of them."""
+"""A namespace's waves of triggers, and what its shards report of them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,28 +11,12 @@ from ebbwatch.models.triggers.options import TriggerOptions
 from ebbwatch.models.triggers.report import Review, TriggerReport
 from ebbwatch.models.triggers.sent import COUNTS, GROUPS
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.folders import HOLD_OUT, PAUSED, SENDER
-from ebbwatch.streams.store.loading import unfinished_loads
+from ebbwatch.streams.store.decisions import decided_at, is_paused, sender_of  # noqa: F401
+from ebbwatch.streams.store.folders import HOLD_OUT
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.ledger import TriggerLedger
 
 DISCARDED = "discarded"
-
-
-def sender_of(namespace: Namespace) -> str:
-    """Of the namespaces that replays join, one may send. Each names it, or one that is nearer to it."""
-    return namespace.control.get(SENDER) or namespace.control.get(folders.REPLAY_SOURCE, namespace.name)
-
-
-def is_paused(namespace: Namespace) -> bool:
-    return namespace.control.get(PAUSED, False) or sender_of(namespace) != namespace.name
-
-
-def decided_at(namespace: Namespace) -> int:
-    """The control topic's offset of the last decision by a person, or of the last load's end."""
-    decisions = [folder(service) for service in Service for folder in (folders.waves, folders.reviews)]
-    loads = [] if unfinished_loads(namespace) else [folders.LOADS]
-    return namespace.control.changed_at(folders.TRIGGERS, *decisions, *loads)
 
 
 def policy_of(namespace: Namespace, service: Service, options: TriggerOptions, ledger: TriggerLedger) -> Policy:

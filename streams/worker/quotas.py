@@ -7,9 +7,10 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.triggers.quotas import Demand, Quotas, shared
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.decisions import decided_at
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.limits import bidder_name
-from ebbwatch.streams.triggers.waves import decided_at, shard_reports
+from ebbwatch.streams.triggers.waves import shard_reports
 from ebbwatch.streams.worker.leader_task import Post
 
 _SETTLING_SECONDS = 2  # after one service's close, for the other's

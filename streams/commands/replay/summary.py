@@ -16,10 +16,10 @@ from ebbwatch.streams.commands.replay.difference import Difference, Holdings
 from ebbwatch.streams.commands.replay.plan import Plan
 from ebbwatch.streams.commands.replay.rebuild import remarks_on
 from ebbwatch.streams.store.changelog import read_journal
+from ebbwatch.streams.store.decisions import is_paused
 from ebbwatch.streams.store.erasure import erasures_of
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import as_of_day
-from ebbwatch.streams.triggers.waves import is_paused
 
 FILES = {field: f"{field.replace('_', '-')}.csv" for field in Difference._fields[:-1]}
 

@@ -17,9 +17,10 @@ from ebbwatch.models.state.churn import NO_DAY, AlertType
 from ebbwatch.streams.serving.lookups.mirror import Mirror
 from ebbwatch.streams.serving.web.health import Health
 from ebbwatch.streams.store.counts import counts_of, held_because
+from ebbwatch.streams.store.decisions import is_paused
 from ebbwatch.streams.store.progress import as_of_day
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
-from ebbwatch.streams.triggers.waves import is_paused, pending_waves, shard_reports
+from ebbwatch.streams.triggers.waves import pending_waves, shard_reports
 from ebbwatch.streams.worker.context import Commit
 
 PREFIX = "ebbwatch_"

@@ -20,6 +20,7 @@ from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.kafka.writer import Transactions
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.decisions import sender_of
 from ebbwatch.streams.store.erasure import erased_at
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.tasks import alongside
@@ -33,7 +34,6 @@ from ebbwatch.streams.triggers.delivery.position import (
     Offsets,
     PartitionPosition,
 )
-from ebbwatch.streams.triggers.waves import sender_of
 
 log = logging.getLogger(__name__)
 

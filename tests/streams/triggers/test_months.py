@@ -107,6 +107,20 @@ def test_the_endpoint_gets_what_the_reference_says_through_months_and_crashes(li
         due = {who: [what for day, what in own if day <= today] for who, own in expected.items() if who not in held_out}
         return {who: own for who, own in due.items() if own}
 
+    def triggers_on_topic():
+        triggers = (each for each in live.read("retention-triggers") if "rule" in each)
+        return sorted(
+            (each["subscriber_id"], each["sent_at"][:10], each["rule"], each["hold_out"]) for each in triggers
+        )
+
+    def triggers_by(today):
+        return sorted(
+            (who, str(day), what, who in held_out)
+            for who, own in expected.items()
+            for day, what in own
+            if day <= today and what not in ("returned", "replaced")
+        )
+
     flaky = random.Random(0)
     with Crm(lambda _: 503 if flaky.random() < 0.03 else 200) as crm:
         crm.verify = lambda body, _: json.loads(body)  # the library would refuse a signature of months ago
@@ -130,20 +144,14 @@ def test_the_endpoint_gets_what_the_reference_says_through_months_and_crashes(li
                 crm.start()
                 deliverer = start_deliver(live, crm, program=clock.program)
             live.caught_up()
+            eventually(lambda today=today: len(triggers_on_topic()) >= len(triggers_by(today)))
+            assert triggers_on_topic() == triggers_by(today), today
             eventually(lambda today=today: sum(map(len, received().values())) >= sum(map(len, due_by(today).values())))
             assert received() == due_by(today), today
 
-    on_topic = [each for each in live.read("retention-triggers") if "rule" in each]
-    wanted = [(who, str(day), what) for who, own in expected.items() for day, what in own]
-    assert {what for *_, what in wanted} == {"nudge", "offer", "win_back", "welcome_back", "returned", "replaced"}
-    assert sorted((each["subscriber_id"], each["sent_at"][:10], each["rule"]) for each in on_topic) == sorted(
-        each for each in wanted if each[2] not in ("returned", "replaced")
-    )
-    assert (
-        {each["subscriber_id"] for each in on_topic if each["hold_out"]}
-        == held_out & {who for who, *_ in wanted}
-        != set()
-    )
+    kinds = {what for own in expected.values() for _, what in own}
+    assert kinds == {"nudge", "offer", "win_back", "welcome_back", "returned", "replaced"}
+    assert {is_out for *_, is_out in triggers_on_topic()} == {True, False}
     results = json.loads(live.command("triggers", "results", "--json"))["comparisons"]
     posted = {each["id"] for each in crm.accepted if "rule" in each}
     assert sum(each["contacted"]["triggers"] + each["unfinished"] for each in results) == len(posted)
