@@ -3,7 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -20,3 +22,19 @@ async def alongside(*coroutines: Coroutine[Any, Any, None]) -> AsyncIterator[Non
     else:
         return
     raise first
+
+
+async def together(*coroutines: Coroutine[Any, Any, T]) -> list[T]:
+    """Like `asyncio.gather`, but the first error also ends the others."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            discard(task)
+
+
+def discard(task: asyncio.Future[Any]) -> None:
+    """Cancel it. If it has failed already, that is not logged."""
+    if not task.cancel() and not task.cancelled():
+        task.exception()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebbwatch.models.calendar import LAST_DAY
+from ebbwatch.models.compiled import kernel
 from ebbwatch.models.events.kinds import IS_ACTIVITY
 
 WITNESSES = 10
@@ -31,15 +32,26 @@ class DayCounter:
         start = start or DayCounts([], [], [])
         self._table = np.zeros(KINDS * DAYS, np.int64)
         self._table[start.places] = start.counts
-        self._latest = np.array(start.latest, np.int64)
+        self._latest = np.array([*[-1] * WITNESSES, *start.latest][-WITNESSES:], np.int64)
 
     def add(self, records: np.ndarray) -> None:
-        """Purchases and usage only."""
-        np.add.at(self._table, records["kind"] * np.int64(DAYS) + records["day"], 1)
-        seconds = records["second"]
-        later = seconds[seconds > self._latest[0]] if len(self._latest) == WITNESSES else seconds
-        self._latest = np.sort(np.concatenate([self._latest, later]))[-WITNESSES:]
+        """Account records do not count."""
+        _count(records, self._table, self._latest)
 
     def counts(self) -> DayCounts:
         places = np.flatnonzero(self._table != 0)
-        return DayCounts(np.diff(places, prepend=0).tolist(), self._table[places].tolist(), self._latest.tolist())
+        latest = self._latest[self._latest >= 0].tolist()
+        return DayCounts(np.diff(places, prepend=0).tolist(), self._table[places].tolist(), latest)
+
+
+@kernel
+def _count(records: np.ndarray, table: np.ndarray, latest: np.ndarray) -> None:
+    """From the last record back, since a feed is mostly in time order: few then enter `latest`, which rises."""
+    for at in range(len(records) - 1, -1, -1):
+        event = records[at]
+        if IS_ACTIVITY[event.kind]:
+            table[event.kind * DAYS + event.day] += 1
+            place = 0
+            while place < WITNESSES and latest[place] < event.second:
+                latest[max(place - 1, 0)], latest[place] = latest[place], event.second
+                place += 1

@@ -65,21 +65,28 @@ class Events:
         return {"records": self.records, **texts} | ({} if self.versions is None else {"versions": self.versions})
 
     @staticmethod
-    def from_arrays(batches: Sequence[Arrays]) -> "Events":
-        """Join stored batches into one."""
-        parts = [batch.read("records", EVENT) for batch in batches]
-        records = np.concatenate([as_bytes(part) for part in parts]).view(EVENT)
-        versions = np.zeros(len(records), VERSION) if any("versions" in batch for batch in batches) else None
-        at, first_list = 0, 0
-        for batch, part in zip(batches, parts, strict=True):
-            records["genres"][at : at + len(part)] += first_list
-            if versions is not None and "versions" in batch:
-                versions[at : at + len(part)] = batch.read("versions", VERSION)
-            at, first_list = at + len(part), first_list + len(batch.read("genre_lists.sizes", np.uint16))
-        subscribers, genre_lists = (Text.from_arrays(batches, name) for name in ("subscribers", "genre_lists"))
+    def from_arrays(arrays: Arrays) -> "Events":
+        records = np.require(arrays.read("records", EVENT), requirements=["A", "O"])
+        versions = arrays.read("versions", VERSION).copy() if "versions" in arrays else None
+        subscribers, genre_lists = (Text.from_arrays(arrays, name) for name in ("subscribers", "genre_lists"))
         if len(subscribers) != len(records) or not _in_range(records, len(genre_lists)):
             raise DamagedState("a batch of events has values that no event can have")
         return Events(subscribers, records, genre_lists, versions)
+
+    @staticmethod
+    def join(parts: "Sequence[Events]") -> "Events":
+        if len(parts) == 1:
+            return parts[0]
+        records = np.concatenate([as_bytes(part.records) for part in parts]).view(EVENT)
+        versions = np.zeros(len(records), VERSION) if any(part.versions is not None for part in parts) else None
+        at, first_list = 0, 0
+        for part in parts:
+            records["genres"][at : at + len(part)] += first_list
+            if versions is not None and part.versions is not None:
+                versions[at : at + len(part)] = part.versions
+            at, first_list = at + len(part), first_list + len(part.genre_lists)
+        subscribers, genre_lists = zip(*((part.subscribers, part.genre_lists) for part in parts), strict=True)
+        return Events(Text.join(subscribers), records, Text.join(genre_lists), versions)
 
 
 @kernel

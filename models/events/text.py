@@ -58,13 +58,22 @@ class Text:
         return Text.from_arrow(series.cast(pl.String).to_arrow())
 
     @staticmethod
-    def from_arrays(parts: Sequence[Arrays], name: str) -> "Text":
-        """Join what `to_arrays` gave."""
-        sizes = np.concatenate([part.read(f"{name}.sizes", np.uint16) for part in parts])
-        data = np.concatenate([part.read(f"{name}.bytes", np.uint8) for part in parts])
+    def from_arrays(arrays: Arrays, name: str) -> "Text":
+        """Undoes `to_arrays`."""
+        sizes, data = arrays.read(f"{name}.sizes", np.uint16), arrays.read(f"{name}.bytes", np.uint8)
         offsets = _offsets(sizes)
         if offsets[-1] != len(data):
             raise DamagedState(f"the sizes of {name} do not add up")
+        return Text(data, offsets[:-1], offsets[1:])
+
+    @staticmethod
+    def join(parts: "Sequence[Text]") -> "Text":
+        """All their strings, in a buffer of their own."""
+        offsets, row = _offsets(np.concatenate([part.sizes() for part in parts])), 0
+        data = np.empty(offsets[-1] + 8, np.uint8)
+        for part in parts:
+            _join(*part.spans, data[offsets[row] :])
+            row += len(part)
         return Text(data, offsets[:-1], offsets[1:])
 
     def to_arrays(self, name: str) -> dict[str, np.ndarray]:

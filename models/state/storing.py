@@ -67,7 +67,7 @@ def restore_part(shard: Shard, meta: dict[str, Any], arrays: Arrays) -> None:
     shard.announcer.note(arrays.read("retracted", np.int64))
     for name, numbering in (("subscribers", shard.subscribers), ("attributes", shard.attribute_texts.texts)):
         if f"{name}.sizes" in arrays:
-            numbering.number(Text.from_arrays([arrays], name))
+            numbering.number(Text.from_arrays(arrays, name))
     log, places = shard.log, shard.log.append(meta["entries"])
     if "ranks" in arrays or "packed.load" in arrays:
         log.keep_ranks()

@@ -23,7 +23,7 @@ def restore_version_1(shard: Shard, meta: dict[str, Any], arrays: Arrays) -> Non
         if step == "close":
             shard.close(day)
         else:
-            shard.add(Events.from_arrays([arrays.under(f"step{number}")]), day)
+            shard.add(Events.from_arrays(arrays.under(f"step{number}")), day)
 
 
 def _restore_base(shard: Shard, meta: dict[str, Any], arrays: Arrays) -> None:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,24 +13,15 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.kafka.admin import committed_ends_of, ends_of, starts_of
 from ebbwatch.streams.kafka.client import Partition
-from ebbwatch.streams.kafka.reader import OutOfRange, Reader
+from ebbwatch.streams.kafka.reader import Fetch, OutOfRange, Reader
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.changelog import read_journal
 from ebbwatch.streams.store.erasure import Withdrawals
 from ebbwatch.streams.store.namespace import Namespace
-from ebbwatch.streams.store.routed import shard_of, unseen_events
+from ebbwatch.streams.store.routed import Routed, shard_of, unpacked, unseen_events
 from ebbwatch.streams.store.sources import Decoders
 from ebbwatch.streams.worker.input_route import accepted_events
-
-
-class _Unread(NamedTuple):
-    """The events of one fetch of an input partition."""
-
-    origin: str
-    offsets: np.ndarray
-    events: Events
-    shards: np.ndarray
 
 
 def shard_count(namespace: Namespace) -> int:
@@ -42,7 +32,7 @@ def shard_count(namespace: Namespace) -> int:
 async def caught_up_shards(
     namespace: Namespace, settings: Settings, service: Service, today: int
 ) -> AsyncIterator[Journal]:
-    """In order, and one at a time. The intakes' offsets come first: all before them is in the routed topic by then."""
+    """In order, and one at a time. The intakes' offsets come first: by then, all before them is routed or stored."""
     unread = [fetch async for fetch in _unread_input(namespace, settings, service)] if namespace.is_made else []
     ends = await ends_of(namespace.client, namespace.routed_partitions(service)) if namespace.has_rules else {}
     for number in range(shard_count(namespace)):
@@ -51,9 +41,9 @@ async def caught_up_shards(
             journal = await copy_of_shard(namespace, service, routed, ends[routed], today)
         else:
             journal = _empty(namespace, service, settings.rules)
-        for origin, offsets, events, shards in unread:
-            rows = np.flatnonzero((shards == number) & (offsets >= journal.checkpoint.seen.get(origin, 0)))
-            await asyncio.to_thread(add_and_count, journal, events.take(rows), today)
+        for fetched, shards in unread:
+            own = fetched.take(np.flatnonzero(shards == number)).unseen(journal.checkpoint.seen)
+            await asyncio.to_thread(add_and_count, journal, own.events, today)
         yield journal
 
 
@@ -64,8 +54,8 @@ async def copy_of_shard(namespace: Namespace, service: Service, routed: Partitio
         Withdrawals.of(namespace).apply(journal.engine)
         try:
             async for records in Reader(namespace.client, routed, journal.checkpoint.offset).until(end):
-                if records.size:
-                    add_and_count(journal, unseen_events(records, journal.checkpoint.seen).events, today)
+                if new := unseen_events(unpacked(records), journal.checkpoint.seen):
+                    add_and_count(journal, new.events, today)
         except OutOfRange:  # the shard's owner has stored these events meanwhile, and trimmed them
             continue
         return journal
@@ -81,7 +71,10 @@ def _empty(namespace: Namespace, service: Service, rules: Rules) -> Journal:
     return journal
 
 
-async def _unread_input(namespace: Namespace, settings: Settings, service: Service) -> AsyncIterator[_Unread]:
+async def _unread_input(
+    namespace: Namespace, settings: Settings, service: Service
+) -> AsyncIterator[tuple[Routed, np.ndarray]]:
+    """The events of each fetch, and the shard of each."""
     client, decoders = namespace.client, Decoders(namespace, settings)
     partitions, intakes = await namespace.input_partitions(service), namespace.progress.values(folders.intakes(service))
     starts = await starts_of(client, partitions)
@@ -91,8 +84,7 @@ async def _unread_input(namespace: Namespace, settings: Settings, service: Servi
             end
         ):
             await decoder.context.registry.fetch(records.values)
-            found = accepted_events(namespace, partition, records, decoder.decode(records)) if records.size else {}
-            if service in found:
-                events, rows, offsets = found[service]
-                events, origin = events.take(rows), namespace.register.origin_of(partition)
-                yield _Unread(origin, offsets[rows], events, shard_of(events.subscribers, shard_count(namespace)))
+            fetch = Fetch(records, np.zeros(records.size, np.int64), {})
+            found = accepted_events(namespace, [partition], fetch, decoder.decode(records)) if records.size else {}
+            if routed := found.get(service):
+                yield routed, shard_of(routed.events.subscribers, shard_count(namespace))

@@ -8,7 +8,6 @@ import numpy as np
 from ebbwatch.models.events.batch import Events
 from ebbwatch.models.events.causes import Cause
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.stored import Arrays
 from ebbwatch.streams.inputs.load_header import is_loaded
 from ebbwatch.streams.inputs.source_set import SourceSet
 from ebbwatch.streams.inputs.topic_source import Arrived, Found, SourceOutcome, TopicContext, TopicSource
@@ -18,7 +17,7 @@ from ebbwatch.streams.settings.sources import Source
 
 class Decoded(NamedTuple):
     causes: np.ndarray  # of each record. One that any source rejects is rejected whole, so it can be sent again.
-    skipped: int  # records that no source takes
+    is_skipped: np.ndarray  # of each record: no source takes it
     found: list[Found]  # at most one for each service
 
 
@@ -37,7 +36,7 @@ class Decoder:
     def decode(self, records: Records) -> Decoded:
         """The registry must have fetched the records' schemas."""
         if records.is_unreadable:
-            return Decoded(np.array([Cause.UNREADABLE_BATCH], np.uint8), 0, [])
+            return Decoded(np.array([Cause.UNREADABLE_BATCH], np.uint8), np.zeros(1, bool), [])
         causes, is_taken = np.zeros(records.size, np.uint8), np.zeros(records.size, bool)
         outcomes = self._outcomes(records)
         for outcome in reversed(outcomes):  # the first source's cause stands
@@ -46,8 +45,7 @@ class Decoder:
             causes[outcome.records[rejected]] = outcome.causes[rejected]
         found = [each for outcome in outcomes for each in outcome.found]
         by_service = ([each for each in found if each.service is service] for service in Service)
-        skipped = records.size - int(np.count_nonzero(is_taken))
-        return Decoded(causes, skipped, [_joined(own, causes) for own in by_service if own])
+        return Decoded(causes, ~is_taken, [_joined(own, causes) for own in by_service if own])
 
     def _outcomes(self, records: Records) -> list[SourceOutcome]:
         """What `load` sent has the standard names, whatever the mapping."""
@@ -65,7 +63,7 @@ def _joined(parts: list[Found], causes: np.ndarray) -> Found:
     if len(parts) == 1:
         return parts[0]
     good = [np.flatnonzero(causes[part.records] == 0) for part in parts]
-    arrays = [Arrays(part.events.take(rows).to_arrays()) for part, rows in zip(parts, good, strict=True)]
+    events = Events.join([part.events.take(rows) for part, rows in zip(parts, good, strict=True)])
     records = np.concatenate([part.records[rows] for part, rows in zip(parts, good, strict=True)])
     order = records.argsort(kind="stable")
-    return Found(parts[0].service, Events.from_arrays(arrays).take(order), records[order])
+    return Found(parts[0].service, events.take(order), records[order])

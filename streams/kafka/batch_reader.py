@@ -1,8 +1,7 @@
 """Reads Kafka's record batches (message format 2) into columns, with no Python object per record."""
 
 from collections.abc import Sequence
-from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from aiokafka.record.util import decode_varint
@@ -11,32 +10,27 @@ from fastcrc.crc32 import iscsi as crc32c
 from ebbwatch.models.compiled import inlined, kernel, load_byte
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
-from ebbwatch.streams.kafka.inflating import SNAPPY, inflate
+from ebbwatch.streams.kafka.inflating import inflate_batches
 
-HEADER = np.dtype(
-    [
-        ("base_offset", ">i8"),
-        ("length", ">i4"),
-        ("leader_epoch", ">i4"),
-        ("magic", "i1"),
-        ("crc", ">u4"),
-        ("attributes", ">i2"),
-        ("last_offset_delta", ">i4"),
-        ("first_timestamp", ">i8"),
-        ("max_timestamp", ">i8"),
-        ("producer_id", ">i8"),
-        ("producer_epoch", ">i2"),
-        ("base_sequence", ">i4"),
-        ("count", ">i4"),
-    ]
-)
-LENGTH_END, CRC_END = 12, 21
+HEADER_BYTES, LENGTH_END, CRC_END = 61, 12, 21
 CODEC, APPEND_TIME, TRANSACTIONAL, CONTROL = 7, 8, 16, 32
-MOST_BYTES, MOST_RECORDS = 16 << 20, 250_000
-"""One read stops at either, so that memory does not depend on the compression ratio."""
+MOST_RECORDS = 250_000
+"""One read stops here, so that memory does not depend on the compression ratio."""
 
-_SMALL_BYTES = 2048
-_OFFSET, _TIME, _KEY, _VALUE, _HEADERS, _COLUMNS = 0, 1, 2, 4, 6, 8
+_PLACES = ("answer", "start", "end", "body", "body_end", "wanted")
+_HEADER = ("first_offset", "next_offset", "magic", "crc", "attributes", "codec", "time", "producer", "count")
+_BATCH = np.dtype([(name, "i8") for name in _PLACES + _HEADER])
+"""A batch's header, and where the batch and its records are in a buffer."""
+
+_OFFSET, _TIME, _ANSWER, _KEY, _VALUE, _HEADERS, _COLUMNS = 0, 1, 2, 3, 5, 7, 9
+
+
+class Answer(NamedTuple):
+    """What a broker gives for one partition."""
+
+    data: bytes
+    offset: int  # the first that was asked for
+    aborted: Sequence[tuple[int, int]] = ()  # producers, each with the first offset of a transaction
 
 
 class Records(NamedTuple):
@@ -47,7 +41,7 @@ class Records(NamedTuple):
     keys: Text
     values: Text
     packed_headers: Text
-    next_offset: int  # past markers and aborted records too
+    next_offset: int  # past markers and aborted records too; of the first partition, if there are several
     is_unreadable: bool = False  # if so, the one record's value is a whole batch that could not be inflated
 
     @property
@@ -69,106 +63,112 @@ class Records(NamedTuple):
         return {name.decode(errors="replace"): value for name, value in zip(parts[::2], parts[1::2], strict=True)}
 
 
+class ReadAnswers(NamedTuple):
+    records: Records  # one answer's after another's
+    answers: np.ndarray  # the place of each record's answer
+    next_offsets: list[int]  # for each answer
+
+
 def read_batches(fetched: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> Records:
-    """The committed records from `offset` on. `aborted` has producers, each with a transaction's first offset."""
-    data = np.frombuffer(fetched, np.uint8)
-    bounds = np.empty(len(data) // HEADER.itemsize + 2, np.int64)
-    raw_headers = np.empty((len(bounds), HEADER.itemsize), np.uint8)
-    found = _find_batches(data, bounds, raw_headers)
-    headers, bounds = raw_headers[:found].view(HEADER)[:, 0], bounds[: found + 1]
-    _verify(fetched, headers, bounds, offset)
-
-    ends = headers["base_offset"] + headers["last_offset_delta"] + 1
-    wanted = np.flatnonzero(_committed(headers, aborted) & (headers["count"] > 0) & (ends > offset))
-    spans = np.array([bounds[wanted] + HEADER.itemsize, bounds[wanted + 1]])
-    codecs = headers["attributes"][wanted] & CODEC
-    if codecs.any():
-        data, spans = _inflated(fetched, spans, codecs)
-    if not (read := spans.shape[1]) and len(wanted):
-        return _unreadable(fetched[bounds[wanted[0]] : bounds[wanted[0] + 1]], headers[wanted[0]])
-    if read < len(wanted):
-        ends = ends[: wanted[read]]
-    return _records(data, spans, headers.take(wanted[:read]), offset, int(ends.max(initial=offset)))
+    """The committed records of one partition, from `offset` on."""
+    return read_answers([Answer(fetched, offset, aborted)]).records
 
 
-def _records(data: np.ndarray, spans: np.ndarray, headers: np.ndarray, offset: int, end: int) -> Records:
-    appended = headers["attributes"] & APPEND_TIME != 0
-    times = np.where(appended, headers["max_timestamp"], headers["first_timestamp"])
-    batches = np.array([*spans, headers["count"], headers["base_offset"], times, ~appended], np.int64)
-    columns = np.empty((_COLUMNS, min(int(headers["count"].sum()), MOST_RECORDS)), np.int64)
-    if (rows := _split(data, batches, offset, columns)) < 0:
-        raise EbbwatchError(f"a record batch near offset {offset} does not hold the records that it announces")
-    end = int(columns[_OFFSET, -1]) + 1 if rows == MOST_RECORDS else end
-    keys, values, packed = (Text(data, columns[at, :rows], columns[at + 1, :rows]) for at in (_KEY, _VALUE, _HEADERS))
-    return Records(columns[_OFFSET, :rows], columns[_TIME, :rows], keys, values, packed, end)
+def read_answers(answers: Sequence[Answer]) -> ReadAnswers:
+    """The committed records of several partitions, in one set of columns."""
+    fetched = b"".join([answer.data for answer in answers])
+    data, asked = np.frombuffer(fetched, np.uint8), np.array([(len(each.data), each.offset) for each in answers])
+    batches, next_offsets = np.empty(len(data) // HEADER_BYTES, _BATCH), np.empty(len(answers), np.int64)
+    batches = batches[: _find_batches(data, asked, batches, next_offsets)]
+    _verify(fetched, batches)
+    for place, answer in enumerate(answers):
+        for producer, first_offset in answer.aborted:
+            _leave_out_aborted(batches, place, producer, first_offset)
+    wanted = batches.compress(batches["wanted"])
+    data, readable = inflate_batches(fetched, wanted)
+    if len(wanted) and not readable:
+        return _unreadable(fetched, wanted[0], asked, next_offsets)
+
+    columns = np.empty((_COLUMNS, min(int(wanted["count"][:readable].sum()), MOST_RECORDS)), np.int64)
+    if (rows := _split(data, wanted[:readable], asked, columns)) < 0:
+        near = wanted[0]["first_offset"]
+        raise EbbwatchError(f"a record batch near offset {near} does not hold the records that it announces")
+    if rows == MOST_RECORDS:
+        _stop_at(columns[_ANSWER, -1], columns[_OFFSET, -1] + 1, asked, next_offsets)
+    elif readable < len(wanted):
+        _stop_at(wanted[readable]["answer"], wanted[readable]["first_offset"], asked, next_offsets)
+    columns, ends = columns[:, :rows], next_offsets.tolist()
+    keys, values, packed = (Text(data, columns[at], columns[at + 1]) for at in (_KEY, _VALUE, _HEADERS))
+    return ReadAnswers(Records(columns[_OFFSET], columns[_TIME], keys, values, packed, ends[0]), columns[_ANSWER], ends)
 
 
-def _unreadable(batch: bytes, header: np.void) -> Records:
-    last, no_headers = int(header["base_offset"]) + int(header["last_offset_delta"]), Text.of([b"\0"])
-    offsets, times = np.array([last]), np.array([int(header["max_timestamp"])])
-    return Records(offsets, times, Text.of([None]), Text.of([batch]), no_headers, last + 1, is_unreadable=True)
+def _stop_at(answer: int, offset: int, asked: np.ndarray, next_offsets: np.ndarray) -> None:
+    """The rest of this answer, and all later ones, must be fetched again."""
+    next_offsets[answer:] = asked[answer:, 1]
+    next_offsets[answer] = max(next_offsets[answer], offset)
 
 
-def _verify(fetched: bytes, headers: np.ndarray, bounds: np.ndarray, offset: int) -> None:
-    if (headers["magic"] != 2).any():
-        raise EbbwatchError(f"records near offset {offset} are in a format older than Kafka 0.11")
+def _unreadable(fetched: bytes, batch: np.void, asked: np.ndarray, next_offsets: np.ndarray) -> ReadAnswers:
+    _stop_at(batch["answer"], batch["next_offset"], asked, next_offsets)
+    offsets, times, ends = np.array([batch["next_offset"] - 1]), np.array([batch["time"]]), next_offsets.tolist()
+    whole, no_headers = Text.of([fetched[batch["start"] : batch["end"]]]), Text.of([b"\0"])
+    records = Records(offsets, times, Text.of([None]), whole, no_headers, ends[0], is_unreadable=True)
+    return ReadAnswers(records, np.array([batch["answer"]]), ends)
+
+
+def _verify(fetched: bytes, batches: np.ndarray) -> None:
     view = memoryview(fetched)
-    sums = [
-        crc32c(view[start:end])
-        for start, end in zip((bounds[:-1] + CRC_END).tolist(), bounds[1:].tolist(), strict=True)
-    ]
-    if sums != headers["crc"].tolist():
-        raise EbbwatchError(f"a record batch near offset {offset} fails its checksum")
+    for start, end, offset, magic, crc in batches[["start", "end", "first_offset", "magic", "crc"]].tolist():
+        if magic != 2:
+            raise EbbwatchError(f"records near offset {offset} are in a format older than Kafka 0.11")
+        if crc32c(view[start + CRC_END : end]) != crc:
+            raise EbbwatchError(f"a record batch near offset {offset} fails its checksum")
 
 
-def _committed(headers: np.ndarray, aborted: Sequence[tuple[int, int]]) -> np.ndarray:
-    """Which batches hold data that was not aborted. A transaction runs up to its producer's next marker."""
-    markers = headers["attributes"] & CONTROL != 0
-    keep = ~markers
-    for producer, first_offset in aborted:
-        for at in np.flatnonzero((headers["producer_id"] == producer) & (headers["base_offset"] >= first_offset)):
-            if markers[at]:
-                break
-            keep[at] &= not headers["attributes"][at] & TRANSACTIONAL
-    return keep
-
-
-def _inflated(fetched: bytes, spans: np.ndarray, codecs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The records of the first batches, up to one that cannot be inflated, and each batch's span in them.
-
-    Small neighbours go to the codec together, since every codec but snappy reads frames in a row. They share an end,
-    and all but the first start at -1, which means after the one before.
-    """
-    joins = (np.diff(spans[0] // _SMALL_BYTES) == 0) & (np.diff(codecs) == 0) & (codecs[1:] != SNAPPY)
-    firsts = np.flatnonzero(np.concatenate([[True], ~joins, [True]])).tolist()
-    frames = [fetched[start:end] for start, end in spans.T.tolist()]
-    bodies, inflated, total, read = [np.empty(0, np.uint8)], np.full_like(spans, -1), 0, 0
-    for first, last in pairwise(firsts):
-        if total > MOST_BYTES or (body := inflate(int(codecs[first]), b"".join(frames[first:last]))) is None:
+def _leave_out_aborted(batches: np.ndarray, answer: int, producer: int, first_offset: int) -> None:
+    """A transaction runs up to its producer's next marker."""
+    is_own = (batches["answer"] == answer) & (batches["producer"] == producer)
+    for batch in map(batches.__getitem__, np.flatnonzero(is_own & (batches["first_offset"] >= first_offset))):
+        if batch["attributes"] & CONTROL:
             break
-        bodies.append(body)
-        inflated[0, first], inflated[1, first:last] = total, total + len(body)
-        total, read = total + len(body), last
-    if not read and firsts[1] > 1:  # the first batch may be sound, and a neighbour at fault
-        return _inflated(fetched, spans[:, :1], codecs[:1])
-    return bodies[1] if len(bodies) == 2 else np.concatenate(bodies), inflated[:, :read]
+        batch["wanted"] &= not batch["attributes"] & TRANSACTIONAL
+
+
+@inlined
+def _big_endian(data: np.ndarray, at: int, size: int) -> int:
+    value = 0
+    for place in range(at, at + size):
+        value = value << 8 | load_byte(data, place)
+    return value
+
+
+@inlined
+def _read_header(data: np.ndarray, at: int, batch: Any) -> None:
+    """The places are those of Kafka's protocol guide."""
+    batch.start, batch.end = at, at + max(LENGTH_END + _big_endian(data, at + 8, 4), HEADER_BYTES)
+    batch.body, batch.body_end = at + HEADER_BYTES, batch.end
+    batch.first_offset, batch.magic = _big_endian(data, at, 8), load_byte(data, at + 16)
+    batch.crc, batch.attributes = _big_endian(data, at + 17, 4), _big_endian(data, at + 21, 2)
+    batch.codec, batch.next_offset = batch.attributes & CODEC, batch.first_offset + _big_endian(data, at + 23, 4) + 1
+    batch.time = _big_endian(data, at + (35 if batch.attributes & APPEND_TIME else 27), 8)
+    batch.producer, batch.count = _big_endian(data, at + 43, 8), _big_endian(data, at + 57, 4)
 
 
 @kernel
-def _find_batches(data: np.ndarray, bounds: np.ndarray, headers: np.ndarray) -> int:
-    """A fetch may end in part of a batch, which is left out."""
-    found, at = 0, 0
-    bounds[0] = 0
-    while at + headers.shape[1] <= len(data):
-        length = 0
-        for place in range(at + LENGTH_END - 4, at + LENGTH_END):
-            length = length << 8 | load_byte(data, place)
-        if at + LENGTH_END + length > len(data):
-            break
-        for place in range(headers.shape[1]):
-            headers[found, place] = load_byte(data, at + place)
-        found, at = found + 1, at + max(LENGTH_END + length, headers.shape[1])
-        bounds[found] = at
+def _find_batches(data: np.ndarray, asked: np.ndarray, batches: np.ndarray, next_offsets: np.ndarray) -> int:
+    """`asked` has each answer's size and offset. An answer may end in part of a batch, which is left out."""
+    found, end = 0, 0
+    for answer in range(len(asked)):
+        at, end, next_offsets[answer] = end, end + asked[answer, 0], asked[answer, 1]
+        while at + HEADER_BYTES <= end:
+            batch = batches[found]
+            _read_header(data, at, batch)
+            if batch.end > end:
+                break
+            has_records = batch.count > 0 and batch.attributes & CONTROL == 0
+            batch.answer, batch.wanted = answer, has_records and batch.next_offset > asked[answer, 1]
+            next_offsets[answer] = max(next_offsets[answer], batch.next_offset)
+            found, at = found + 1, batch.end
     return found
 
 
@@ -185,25 +185,23 @@ def _varint(data: np.ndarray, at: int, end: int) -> tuple[int, int]:
 
 
 @kernel
-def _split(data: np.ndarray, batches: np.ndarray, first_offset: int, columns: np.ndarray) -> int:
-    """Returns the number of rows filled, or -1 if a length points outside its record or batch.
-
-    `batches` has a row each for start, end, count, base offset, base time, and whether records' time deltas apply.
-    """
+def _split(data: np.ndarray, batches: np.ndarray, asked: np.ndarray, columns: np.ndarray) -> int:
+    """Returns the number of rows filled, or -1 if a length points outside its record or batch."""
     row, at = 0, 0
-    for batch in range(batches.shape[1]):
-        at = batches[0, batch] if batches[0, batch] >= 0 else at
-        for _ in range(batches[2, batch]):
+    for place in range(len(batches)):
+        batch = batches[place]
+        at, has_own_times = batch.body if batch.body >= 0 else at, batch.attributes & APPEND_TIME == 0
+        for _ in range(batch.count):
             if row == columns.shape[1]:
                 return row
-            length, at = _varint(data, at, batches[1, batch])
-            if not 0 < length <= batches[1, batch] - at:
+            length, at = _varint(data, at, batch.body_end)
+            if not 0 < length <= batch.body_end - at:
                 return -1
             end = at + length
             time_delta, at = _varint(data, at + 1, end)
             offset_delta, at = _varint(data, at, end)
-            columns[_OFFSET, row] = batches[3, batch] + offset_delta
-            columns[_TIME, row] = batches[4, batch] + time_delta * batches[5, batch]
+            columns[_OFFSET, row], columns[_ANSWER, row] = batch.first_offset + offset_delta, batch.answer
+            columns[_TIME, row] = batch.time + time_delta * has_own_times
             for column in (_KEY, _VALUE):
                 size, at = _varint(data, at, end)
                 if max(size, 0) >= end - at:
@@ -212,5 +210,5 @@ def _split(data: np.ndarray, batches: np.ndarray, first_offset: int, columns: np
                 at += max(size, 0)
                 columns[column + 1, row] = at if size >= 0 else -1
             columns[_HEADERS, row], columns[_HEADERS + 1, row], at = at, end, end
-            row += columns[_OFFSET, row] >= first_offset
+            row += columns[_OFFSET, row] >= asked[batch.answer, 1]
     return row

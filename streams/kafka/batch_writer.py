@@ -12,7 +12,7 @@ from fastcrc.crc32 import iscsi as crc32c
 
 from ebbwatch.models.compiled import inlined, kernel
 from ebbwatch.models.events.text import Text, copy_span
-from ebbwatch.streams.kafka.batch_reader import HEADER, LENGTH_END, TRANSACTIONAL
+from ebbwatch.streams.kafka.batch_reader import HEADER_BYTES, LENGTH_END, TRANSACTIONAL
 
 Column = Text | bytes | None
 """A value for each record, one value for all of them, or null for all."""
@@ -47,7 +47,7 @@ class Batch(NamedTuple):
         now, attributes = int(time.time() * 1000), self.codec | (TRANSACTIONAL if producer.id >= 0 else 0)
         fields = (attributes, self.records - 1, now, now, *producer, sequence, self.records)
         checked = _AFTER_CRC.pack(*fields)
-        length, crc = HEADER.itemsize - LENGTH_END + len(self.body), crc32c(self.body, crc32c(checked))
+        length, crc = HEADER_BYTES - LENGTH_END + len(self.body), crc32c(self.body, crc32c(checked))
         return b"".join([_UP_TO_CRC.pack(0, length, -1, 2, crc), checked, self.body])
 
 
@@ -58,7 +58,7 @@ def write_batches(keys: Column, values: Text, headers: Mapping[str, Column], lim
     largest = int(sizes.sum(axis=0).max(initial=0)) + 6 * len(columns) + 32
     out, done = np.empty(limit + largest, np.uint8), 0
     while done < len(values):
-        count, size = _encode(data, starts, sizes, done, limit - HEADER.itemsize, out)
+        count, size = _encode(data, starts, sizes, done, limit - HEADER_BYTES, out)
         done += count
         yield Batch(out[:size].tobytes(), count)
 

@@ -113,6 +113,7 @@ def resent(partition: str) -> Folder[list[int]]:
 
 CLOCKS = Folder("clocks", records.ClockProgress)  # by service
 LEARNED = Folder("learned", records.LearnerProgress)  # by service
+REJECTIONS = Folder("rejections", records.Rejections)  # by input partition
 
 
 def intakes(service: Service) -> Folder[records.IntakeProgress]:

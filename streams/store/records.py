@@ -94,6 +94,14 @@ class IntakeProgress:
 
 
 @dataclass(frozen=True)
+class Rejections:
+    """The records of an input partition that lie past its committed offset, and are dead letters already."""
+
+    steps: list[int]  # from each one's offset to the next one's
+    causes: list[int]
+
+
+@dataclass(frozen=True)
 class ErasureProgress:
     trimmed_offset: int = -1  # in the control topic: no record older than the erasures up to it can still be read
     roll_at: list[float] = field(default_factory=list)  # Unix times at which to free the broker's disk of them

@@ -40,13 +40,14 @@ def cause_of(letter: DeadLetter) -> str:
     return _CAUSE_NAMES.get(letter.headers.get("cause", ""), OTHER_CAUSE)
 
 
-def not_resent(namespace: Namespace, partition: Partition, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Those of `rows` whose offset has no copy later in the partition."""
+def is_resent(namespace: Namespace, partition: Partition, offsets: np.ndarray) -> np.ndarray:
+    """Whether each of these rising offsets has a copy later in the partition."""
+    found = np.zeros(len(offsets), bool)
     for name, steps in namespace.control.values(folders.resent(str(partition))).items():
         first, last = map(int, name.split("-"))
         if first <= offsets[-1] and last >= offsets[0]:
-            rows = rows[~np.isin(offsets[rows], np.cumsum(steps))]
-    return rows
+            found |= np.isin(offsets, np.cumsum(steps))
+    return found
 
 
 class ResentOffsets(NamedTuple):

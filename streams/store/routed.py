@@ -4,7 +4,7 @@ Each event carries its input offset. An intake that starts again sends some even
 order, so a shard takes each exactly once by remembering one offset for each input partition.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,33 +36,63 @@ def spread(subscribers: Text, rows: np.ndarray, shards: int) -> Iterator[tuple[i
     return ((shard, groups[shard]) for shard in np.flatnonzero(sizes).tolist())
 
 
-def packed(source: str, events: Events, offsets: np.ndarray, limit: int) -> Iterator[Batch]:
+class Routed(NamedTuple):
+    """Events, each with where its record is in the input."""
+
+    events: Events
+    origins: tuple[str, ...]  # input partitions
+    sources: np.ndarray  # for each event: a place in `origins`
+    offsets: np.ndarray
+
+    def take(self, rows: np.ndarray) -> "Routed":
+        return Routed(self.events.take(rows), self.origins, self.sources.take(rows), self.offsets.take(rows))
+
+    @staticmethod
+    def join(parts: "Sequence[Routed]") -> "Routed":
+        if len(parts) == 1:
+            return parts[0]
+        origins = tuple(dict.fromkeys(origin for part in parts for origin in part.origins))
+        sources = [
+            part.sources if part.origins == origins else np.array([*map(origins.index, part.origins)])[part.sources]
+            for part in parts
+        ]
+        events, offsets = Events.join([part.events for part in parts]), [part.offsets for part in parts]
+        return Routed(events, origins, np.concatenate(sources), np.concatenate(offsets))
+
+    def unseen(self, seen: dict[str, int]) -> "Routed":
+        """`seen` has the next offset of each input partition, and is moved on."""
+        expected = np.array([seen.get(origin, 0) for origin in self.origins])
+        is_new = self.offsets >= expected.take(self.sources)
+        np.maximum.at(expected, self.sources, self.offsets + 1)
+        seen.update(zip(self.origins, expected.tolist(), strict=True))
+        return self if is_new.all() else self.take(np.flatnonzero(is_new))
+
+
+def packed(routed: Routed, limit: int) -> Iterator[Batch]:
+    """Batches of one record each."""
+    events, origins, sources, offsets = routed
     if events.genre_lists.sizes().sum() > min(_FEW_GENRE_BYTES, limit // 2):
         events = events.without_unused_genres()
-    pieces = pack({"source": source}, {"offsets": offsets, **events.to_arrays()})
-    if offsets[0] == offsets[-1] or sum(map(len, pieces)) + _FRAMING_BYTES <= limit:
+    pieces = pack({"origins": origins}, {"offsets": offsets, "sources": sources.astype("<u2"), **events.to_arrays()})
+    # An input record's events stay together, or the shard would take the later ones for repeats.
+    is_small = sum(map(len, pieces)) + _FRAMING_BYTES <= limit
+    if is_small or not len(cuts := np.flatnonzero(np.diff(offsets) | np.diff(sources))):
         yield one_record(None, pieces)
     else:
-        # A record's events stay together, or the shard would take the later ones for repeats.
-        middle = offsets.searchsorted((offsets[0] + offsets[-1]) // 2, "right")
-        for half in np.split(np.arange(len(events)), [middle]):
-            yield from packed(source, events.take(half), offsets[half], limit)
+        for half in np.split(np.arange(len(events)), [cuts[len(cuts) // 2] + 1]):
+            yield from packed(routed._replace(events=events).take(half), limit)
 
 
-class Routed(NamedTuple):
-    events: Events
-    origins: list[tuple[str, np.ndarray]]  # for one run of them after another: the input partition, and the offsets
-
-
-def unseen_events(records: Records, seen: dict[str, int]) -> Routed:
-    """`seen` has the next offset of each input partition, and is moved on."""
-    batches, new, origins = [], [], []
+def unpacked(records: Records) -> Iterator[Routed]:
+    """In format 1, a record's events all came from one `source`."""
     for start, end in zip(records.values.starts.tolist(), records.values.ends.tolist(), strict=True):
         meta, arrays = unpack(records.values.data[start:end], routed_layout)
-        offsets, expected = arrays["offsets"], seen.get(meta["source"], 0)
-        seen[meta["source"]] = max(expected, int(offsets[-1]) + 1)
-        batches.append(arrays)
-        new.append(offsets >= expected)
-        origins.append((meta["source"], offsets[new[-1]]))
-    events, is_new = Events.from_arrays(batches), np.concatenate(new)
-    return Routed(events if is_new.all() else events.take(np.flatnonzero(is_new)), origins)
+        offsets, origins = arrays["offsets"], tuple(meta.get("origins") or [meta["source"]])
+        sources = arrays.get("sources", np.zeros(len(offsets))).astype(np.int64)
+        yield Routed(Events.from_arrays(arrays), origins, sources, offsets)
+
+
+def unseen_events(parts: Iterable[Routed], seen: dict[str, int]) -> Routed | None:
+    """The events that are no repeats, if there are any. `seen` is moved on."""
+    new = [routed for part in parts if len((routed := part.unseen(seen)).offsets)]
+    return Routed.join(new) if new else None

@@ -9,6 +9,7 @@ from ebbwatch.streams.kafka.admin import ends_of
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import is_read
+from ebbwatch.streams.tasks import discard
 
 _QUICK_SECONDS = 3
 _STEADY_SHARE = 0.8
@@ -43,8 +44,7 @@ class Barrier:
         return time.monotonic() - self._raised_at > _STUCK_SECONDS
 
     def cancel(self) -> None:
-        if not self._task.cancel() and not self._task.cancelled():
-            self._task.exception()  # seen, and so not logged
+        discard(self._task)
 
     def _look(self) -> None:
         self.control_position, self._looked_at = self._namespace.control.position, time.monotonic()

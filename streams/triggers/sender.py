@@ -27,6 +27,7 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.decisions import decided_at, sender_of
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import last_broadcast
@@ -36,7 +37,7 @@ from ebbwatch.streams.triggers.gate import Gate
 from ebbwatch.streams.triggers.ledger import TriggerLedger
 from ebbwatch.streams.triggers.limits import DailyLimits
 from ebbwatch.streams.triggers.reporting import Reporter
-from ebbwatch.streams.triggers.waves import decided_at, policy_of, sender_of, shard_reports
+from ebbwatch.streams.triggers.waves import policy_of, shard_reports
 
 log = logging.getLogger(__name__)
 
@@ -101,6 +102,7 @@ class TriggerSender:
         policy = policy_of(self._namespace, self._service, self._settings, self._ledger)
         cases = await do(lambda: self._judge(policy), briefly=self._has_little_to_judge)
         if decided == decided_at(self._namespace):  # otherwise the cases are out of date, and the next step acts
+            self._reporter.judged_at = self._namespace.control.position
             await self._act(cases, policy, has_passed)
         rest = _BARRIER_REST_SECONDS if self._barrier else _REST_SECONDS
         self._rest_until = time.monotonic() + rest + len(cases.rows) / _JUDGED_A_SECOND

@@ -1,8 +1,9 @@
-"""A Faust agent whose body runs once for each assigned partition."""
+"""A Faust agent whose body runs once for each assigned partition, or for each topic."""
 
 import asyncio
 import logging
 import time
+from itertools import chain, groupby
 from typing import Any, cast
 
 import faust
@@ -21,13 +22,14 @@ _QUIET_SECONDS = 60
 
 
 class PartitionAgent(faust.Agent):
-    """Like Faust's `isolated_partitions`, with two differences: the stream yields whole fetches, and a body
-    that Kafka has failed is started again only after a pause."""
+    """With `isolated_partitions`, the body runs once for each partition, as in Faust. Without, it runs once for each
+    topic, and starts again when the topic's share of partitions changes. A body that Kafka has failed is started
+    again after a pause."""
 
     logger = FAUST_LOG
 
     def __post_init__(self) -> None:
-        self.actor_tasks: dict[Partition, asyncio.Task[None]] = {}
+        self.actor_tasks: dict[tuple[Partition, ...], asyncio.Task[None]] = {}
 
     @property
     def _context(self) -> WorkerContext:
@@ -37,17 +39,24 @@ class PartitionAgent(faust.Agent):
         self.app.topics.add(cast(Any, self.channel))  # subscribes the group. No body runs before an assignment.
 
     async def on_partitions_assigned(self, assigned: set[Any]) -> None:
-        for partition in sorted(assigned):
-            self.actor_tasks[partition] = asyncio.create_task(self._supervise(partition))
+        self._work_on({*chain(*self.actor_tasks)} | assigned)
 
     async def on_partitions_revoked(self, revoked: set[Any]) -> None:
-        for partition in revoked:
-            self.actor_tasks.pop(partition).cancel()
+        self._work_on({*chain(*self.actor_tasks)} - revoked)
 
-    async def _supervise(self, partition: Partition) -> None:
+    def _work_on(self, partitions: set[Partition]) -> None:
+        groups = groupby(sorted(partitions), lambda each: each if self.isolated_partitions else each.topic)
+        shares = [tuple(share) for _, share in groups]
+        for share in self.actor_tasks.keys() - shares:
+            self.actor_tasks.pop(share).cancel()
+        for share in shares:
+            if share not in self.actor_tasks:
+                self.actor_tasks[share] = asyncio.create_task(self._supervise(list(share)))
+
+    async def _supervise(self, partitions: list[Partition]) -> None:
         context, missing = self._context, ""
         while not context.stopping.done():
-            stream = PartitionStream(context, partition)
+            stream = PartitionStream(context, partitions)
             try:
                 with stream.cleanup:
                     return await cast(Any, self.fun)(stream)

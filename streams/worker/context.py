@@ -13,6 +13,7 @@ from ebbwatch.streams.scheduling import Stagger
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.sources import Decoders
+from ebbwatch.streams.worker.hand_over import Inbox
 from ebbwatch.streams.worker.table import ProfileTable
 
 if TYPE_CHECKING:
@@ -36,6 +37,7 @@ class WorkerContext:
     observers: list[Callable[[Commit], None]] = field(default_factory=list)
     assigned: set[Partition] | None = None  # None until the group has answered
     working: dict[Partition, "PartitionStream"] = field(default_factory=dict)  # those that have been restored
+    inboxes: dict[Partition, Inbox] = field(default_factory=dict)  # by routed partition
     stopping: asyncio.Future[None] = field(default_factory=asyncio.Future)
     failure: asyncio.Future[None] = field(default_factory=asyncio.Future)  # one that no retry can mend
     # Held during work whose memory grows with a shard, so that only two do it at a time: one works while one commits.

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.clock.day_counts import DayCounter, DayCounts
-from ebbwatch.models.events.kinds import Service
+from ebbwatch.models.events.kinds import IS_ACTIVITY, Service
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes, CompactedTable, Key
@@ -19,11 +19,11 @@ class Delivered:
         self._stored = progress.items(folders.loaded(service))
         self._changed: dict[Key[DayCounts], DayCounter] = {}
 
-    def add(self, records: np.ndarray, loads: np.ndarray) -> None:
-        """`loads` has each event's load, or 0."""
-        if not loads.any():
+    def add(self, records: np.ndarray, versions: np.ndarray | None) -> None:
+        if versions is None:
             return self.produced.add(records)
-        for load in np.unique(loads).tolist():
+        records, loads = records.compress(~versions["void"]), versions["load"][~versions["void"]]
+        for load in np.unique(loads[IS_ACTIVITY[records["kind"]]]).tolist():
             (self._counter(load) if load else self.produced).add(records.compress(loads == load))
 
     def _counter(self, load: int) -> DayCounter:

@@ -122,8 +122,8 @@ class App(faust.App):
         """Let the agents commit what they have handled. What is cut short, the next owner does again."""
         self.context.stopping.set_result(None)
         agents = cast(list[PartitionAgent], list(self.agents.values()))
-        tasks = {partition: task for agent in agents for partition, task in agent.actor_tasks.items()}
-        if working := [task for partition, task in tasks.items() if partition in self.context.working]:
+        tasks = {share: task for agent in agents for share, task in agent.actor_tasks.items()}
+        if working := [task for share, task in tasks.items() if share[0] in self.context.working]:
             await asyncio.wait(working, timeout=timeout_seconds)
         await self._assign(set())
 

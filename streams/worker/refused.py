@@ -1,8 +1,7 @@
 """Dead letters for the events that only a shard can refuse, such as a correction that comes too late."""
 
 import re
-from collections import defaultdict
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 
 import numpy as np
@@ -34,8 +33,7 @@ class RefusedEvents:
         limit = (await batch_limits(client, [topic], DEAD_LETTER_BYTES))[topic]
         outlets = (await client.partitions_of([topic]))[topic]
         letters = self._letters.setdefault(outlets[self._shard % len(outlets)], [])
-        for partition, refused in _by_partition(routed, causes).items():
-            offsets, own = np.hstack(refused)
+        for partition, offsets, own in _by_partition(routed, causes):
             async for records in _records_at(client, partition, offsets):
                 places = offsets.searchsorted(records.offsets).clip(max=len(offsets) - 1)
                 found = own[places] * (offsets[places] == records.offsets)
@@ -47,14 +45,12 @@ class RefusedEvents:
         return letters
 
 
-def _by_partition(routed: Routed, causes: np.ndarray) -> dict[Partition, list[np.ndarray]]:
-    """Each array has two rows: the offsets of refused events, and their causes."""
-    found, at = defaultdict(list), 0
-    for origin, offsets in routed.origins:
-        own, at = causes[at : at + len(offsets)], at + len(offsets)
-        topic, number, _ = re.split(r"[][]", origin)
-        found[Partition(topic, int(number))].append(np.array([offsets, own])[:, own > 0])
-    return found
+def _by_partition(routed: Routed, causes: np.ndarray) -> Iterator[tuple[Partition, np.ndarray, np.ndarray]]:
+    """Each with the offsets of its refused events, and their causes."""
+    for source in np.unique(routed.sources[causes > 0]).tolist():
+        topic, number, _ = re.split(r"[][]", routed.origins[source])
+        is_own = (routed.sources == source) & (causes > 0)
+        yield Partition(topic, int(number)), routed.offsets[is_own], causes[is_own]
 
 
 async def _records_at(client: Client, partition: Partition, offsets: np.ndarray) -> AsyncIterator[Records]:

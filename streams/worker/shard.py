@@ -7,10 +7,9 @@ from collections.abc import Iterator
 from ebbwatch.models.calendar import day_at
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.streams.kafka.admin import batch_limits
-from ebbwatch.streams.kafka.batch_reader import Records
 from ebbwatch.streams.kafka.batch_writer import Batch
 from ebbwatch.streams.kafka.client import Partition
-from ebbwatch.streams.kafka.reader import Reader
+from ebbwatch.streams.kafka.reader import Fetch, TopicReader
 from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.compacted_table import Changes
@@ -18,11 +17,12 @@ from ebbwatch.streams.store.erasure import Withdrawals, erased_since
 from ebbwatch.streams.store.log_files import log_files
 from ebbwatch.streams.store.outputs import output_batches
 from ebbwatch.streams.store.records import ErasureProgress, ShardProgress
-from ebbwatch.streams.store.routed import shard_of_hashes, unseen_events
+from ebbwatch.streams.store.routed import shard_of_hashes, unpacked, unseen_events
 from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
 from ebbwatch.streams.worker.broadcast import Broadcast
 from ebbwatch.streams.worker.context import Commit
+from ebbwatch.streams.worker.hand_over import Inbox
 from ebbwatch.streams.worker.refused import RefusedEvents
 from ebbwatch.streams.worker.regulars import RegularsCounter
 from ebbwatch.streams.worker.sampling import Sampler
@@ -39,7 +39,7 @@ _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often,
 class ShardTask(ReadingTask):
     def __init__(self, stream: PartitionStream, table: ProfileTable) -> None:
         super().__init__(stream)
-        self.service, self._table, self._number = table.service, table, stream.partition.number
+        self.service, self._table, self._number = table.service, table, self.partition.number
 
     async def restore(self) -> None:
         namespace, service, number, stream = self.namespace, self.service, self._number, self.stream
@@ -49,7 +49,7 @@ class ShardTask(ReadingTask):
             )
         stream.cleanup.callback(self._table.drop, number, self.state)
         self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
-        stream.reader = Reader(stream.fetch_client, self.partition, self._checkpoint.offset, _FETCH_BYTES)
+        stream.read_with(TopicReader(stream.fetch_client, {self.partition: self._checkpoint.offset}, _FETCH_BYTES))
         self._refused = RefusedEvents(namespace, self.client, number)
         self.regulars = RegularsCounter(namespace, service, number, self.state.journal)
         self._sampler = Sampler(namespace, service, number, self.state.journal, self.settings)
@@ -67,6 +67,8 @@ class ShardTask(ReadingTask):
         erasure = self._reported.erasure if self._reported else ErasureProgress()
         self._trimmer = Trimmer(self.client, self.state.changelog, self.partition, erasure)
         self._triggers_at: float | None = None
+        self._inbox = self.context.inboxes[self.partition] = Inbox(self._checkpoint, stream.wake)
+        stream.cleanup.callback(self._inbox.close)
 
     async def withdraw(self) -> None:
         offset = self.namespace.control.changed_at(*folders.WITHDRAWALS)
@@ -79,19 +81,26 @@ class ShardTask(ReadingTask):
             shards = shard_of_hashes(erased_since(self.namespace, self._trimmer.noted_offset), self.namespace.shards)
             await self._trimmer.note_erasures(offset, are_ours=self._number in shards)
 
-    async def add(self, records: Records) -> None:
+    async def add(self, fetch: Fetch) -> None:
+        """The events of the routed topic, and those that this worker's intakes have handed over."""
         self._triggers.keep_time()
-        if records.size:
-            async with self.state.changing() as engine:
-                routed = unseen_events(records, self._checkpoint.seen)
-                change = engine.add(routed.events, self._today())
-                self._checkpoint.count(routed.events, change)
-                self._checkpoint.offset = records.next_offset
-                self._uncommitted_events += len(routed.events)
-            await self._refused.note(routed, change.causes)
-        elif records.next_offset > self._checkpoint.offset:  # past a marker, which the trimmer had written
-            async with self.state.changing():
-                self._checkpoint.offset = records.next_offset
+        handed, offset = self._inbox.take(), self.stream.positions[self.partition]
+        if not handed and offset == self._checkpoint.offset:
+            return
+        if handed:
+            self.stream.note_records()
+        async with self.state.changing() as engine:
+            self._checkpoint.offset = offset
+            if not (routed := unseen_events([*handed, *unpacked(fetch.records)], self._checkpoint.seen)):
+                return
+            change = engine.add(routed.events, self._today())
+            self._checkpoint.count(routed.events, change)
+            self._uncommitted_events += len(routed.events)
+        await self._refused.note(routed, change.causes)
+
+    @property
+    def _is_lagging(self) -> bool:
+        return not self.stream.reader.caught_up or (self._inbox.is_backlog and not self.stream.is_paused)
 
     async def apply_broadcast(self) -> None:
         if broadcast := Broadcast.pending(self.namespace.control, self.service, self._number, self._checkpoint):
@@ -103,7 +112,7 @@ class ShardTask(ReadingTask):
             self.stream.keep_awake()
 
     async def rescore(self) -> None:
-        interval = _RESCORE_SECONDS if self.stream.reader.caught_up else _BACKLOG_RESCORE_SECONDS
+        interval = _BACKLOG_RESCORE_SECONDS if self._is_lagging else _RESCORE_SECONDS
         if time.monotonic() - self._rescored_at > interval and self._needs_scores:
             async with self.state.changing() as engine:
                 await do(engine.rescore, briefly=is_brief(engine.shard, engine.unscored_rows))
@@ -116,7 +125,7 @@ class ShardTask(ReadingTask):
 
     async def commit_if_due(self) -> None:
         """Outputs are committed at once."""
-        if self.stream.reader.caught_up and self._sampler.is_due(self.stream.is_paused):
+        if not self._is_lagging and self._sampler.is_due(self.stream.is_paused):
             async with self.state.changing():
                 sample = await asyncio.to_thread(self._sampler.take)
             await self.report(sample)
@@ -128,7 +137,7 @@ class ShardTask(ReadingTask):
     async def send_triggers(self) -> None:
         if self._triggers.is_busy:
             self.stream.keep_awake()
-        if not (self._triggers.is_due(is_lagging=not self.stream.reader.caught_up) and self._is_turn_for_triggers()):
+        if not (self._triggers.is_due(is_lagging=self._is_lagging) and self._is_turn_for_triggers()):
             return
         async with self.state.changing():
             has_messages = await self._triggers.step()
@@ -172,6 +181,7 @@ class ShardTask(ReadingTask):
                 writes | namespace.progress.writes(progress), namespace.name, offsets
             )
         self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
+        self._inbox.committed = self._inbox.taken
         for observer in self.context.observers:
             observer(Commit(self.service, self._number, outputs, time.monotonic() - begun))
         if is_base:

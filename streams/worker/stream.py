@@ -1,4 +1,4 @@
-"""What an agent iterates over: the fetches of one partition."""
+"""What an agent iterates over: the fetches of its partitions."""
 
 import asyncio
 import time
@@ -7,9 +7,9 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from typing import Any
 
-from ebbwatch.streams.kafka.batch_reader import Records, read_batches
 from ebbwatch.streams.kafka.client import Client, Partition
-from ebbwatch.streams.kafka.reader import Reader
+from ebbwatch.streams.kafka.reader import NO_FETCH, Fetch, TopicReader
+from ebbwatch.streams.tasks import discard
 from ebbwatch.streams.worker.context import WorkerContext
 
 _PATIENCE_SECONDS = 20  # with a broker that does not answer
@@ -21,54 +21,68 @@ _WATCHFUL_SECONDS = 3  # closes, samples and triggers tend to follow within this
 
 
 class PartitionStream:
-    """It fetches only once the last fetch has been handled, so memory does not grow with a backlog.
+    """It is at most one fetch ahead of the agent, so memory does not grow with a backlog.
 
-    While no records come, it yields empty ones, so that the agent can do its other work: at once when
-    the control topic changes, often for a while after any work, and otherwise rarely.
+    While no records come, it yields empty fetches, so that the agent can do its other work: at once when it is
+    woken or the control topic changes, often for a while after any work, and otherwise rarely.
     """
 
-    reader: Reader  # set by the agent's task, once that knows where to start
-
-    def __init__(self, context: WorkerContext, partition: Partition) -> None:
-        self.context, self.partition = context, partition
+    def __init__(self, context: WorkerContext, partitions: list[Partition]) -> None:
+        self.context, self.partitions = context, partitions
         self.cleanup = ExitStack()  # unwound when the agent ends, well or badly
         self.client, self.fetch_client = self._connect(), self._connect()  # a waiting fetch blocks its connection
-        self.position = 0  # just past what has been yielded
         self.is_paused = False  # the flow of records has stopped, for a moment at least
-        self._busy_at = time.monotonic()
+        self._busy_at, self._records_at = time.monotonic(), 0.0
+        self._woken: asyncio.Future[None] = asyncio.Future()
 
     def _connect(self) -> Client:
         client = self.cleanup.enter_context(self.context.namespace.client.fork())
         client.patience_seconds = _PATIENCE_SECONDS
         return client
 
+    def read_with(self, reader: TopicReader) -> None:
+        """The agent's task calls this, once it knows where to start."""
+        self.reader = reader
+        self.positions = dict(reader.positions)  # just past what has been yielded
+        self.cleanup.callback(reader.close)
+
     def keep_awake(self) -> None:
         """The agent has work left that needs no new records."""
         self._busy_at = time.monotonic()
 
-    async def __aiter__(self) -> AsyncIterator[Records]:
+    def wake(self) -> None:
+        if not self._woken.done():
+            self._woken.set_result(None)
+
+    def note_records(self) -> None:
+        """Some have come, by a fetch or in another way."""
+        self._records_at = self._busy_at = time.monotonic()
+        self.is_paused = False
+
+    async def __aiter__(self) -> AsyncIterator[Fetch]:
         """Ends when the worker stops."""
         control, stopping = self.context.namespace.control, self.context.stopping
-        fetch, records_at = self._fetch(wait_seconds=0), 0.0
-        self.cleanup.callback(lambda: fetch.cancel() or fetch.cancelled() or fetch.exception())
-        await asyncio.wait([fetch])  # until then, the reader cannot tell whether it has caught up
+        fetching = asyncio.create_task(self.reader.fetch(wait_seconds=0))
+        self.cleanup.callback(lambda: discard(fetching))
+        await asyncio.wait([fetching])  # until then, the reader cannot tell whether it has caught up
         while not stopping.done():
-            control_changed, begun, is_fetched = control.next_change, time.monotonic(), fetch.done()
-            records = fetch.result() if is_fetched else read_batches(b"", self.position, [])
-            self.position = records.next_offset
-            self.is_paused = not records.size and self.reader.caught_up and begun - records_at > _PAUSE_SECONDS
-            yield records
-            if records.size:
-                records_at = self._busy_at = time.monotonic()
-                if self.reader.caught_up:
-                    await asyncio.sleep(begun + _LINGER_SECONDS - records_at)
+            control_changed, begun, is_fetched = control.next_change, time.monotonic(), fetching.done()
+            fetch, self._woken = fetching.result() if is_fetched else NO_FETCH, asyncio.Future()
+            self.positions |= fetch.next_offsets
+            has_records = fetch.records.size > 0
+            self.is_paused = not has_records and self.reader.caught_up and begun - self._records_at > _PAUSE_SECONDS
+            yield fetch
+            if has_records:
+                self.note_records()
             if is_fetched:
-                fetch = self._fetch(_FETCH_WAIT_SECONDS)
+                lingers = has_records and self.reader.caught_up
+                fetching = asyncio.create_task(self._fetch(at=begun + _LINGER_SECONDS * lingers))
             timeout = _IDLE_SECONDS if time.monotonic() - self._busy_at > _WATCHFUL_SECONDS else _WAKE_SECONDS
-            wakers: list[asyncio.Future[Any]] = [fetch, control_changed, stopping]
+            wakers: list[asyncio.Future[Any]] = [fetching, self._woken, control_changed, stopping]
             await asyncio.wait(wakers, timeout=timeout, return_when=FIRST_COMPLETED)
             if control_changed.done():
                 self.keep_awake()
 
-    def _fetch(self, wait_seconds: float) -> asyncio.Task[Records]:
-        return asyncio.create_task(self.reader.fetch(wait_seconds))
+    async def _fetch(self, at: float) -> Fetch:
+        await asyncio.sleep(at - time.monotonic())
+        return await self.reader.fetch(_FETCH_WAIT_SECONDS)

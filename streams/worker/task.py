@@ -1,11 +1,13 @@
-"""What an agent keeps while it works on one partition. After any failure it is dropped, and made anew."""
+"""What an agent keeps while it works on its partitions. After any failure it is dropped, and made anew."""
 
 import logging
 import time
 from abc import ABC, abstractmethod
 from typing import Self
 
+from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.writer import Transactions
+from ebbwatch.streams.tasks import together
 from ebbwatch.streams.worker.stream import PartitionStream
 
 log = logging.getLogger(__name__)
@@ -16,19 +18,22 @@ _KEEP_ALIVE_SECONDS = 3600  # a broker forgets a transactional id that is idle f
 
 
 class PartitionTask(ABC):
-    transactions: Transactions
-
     def __init__(self, stream: PartitionStream) -> None:
-        self.stream, self.context, self.client, self.partition = stream, stream.context, stream.client, stream.partition
+        self.stream, self.context, self.client = stream, stream.context, stream.client
         self.namespace, self.settings = self.context.namespace, self.context.settings
+        self.partition = stream.partitions[0]  # only an intake has more
 
     async def start(self) -> Self:
         """Fence every earlier owner, and only then read what they left. So safety never rests on the group."""
-        self.transactions = await Transactions.take_over(self.client, self.namespace.transactional_id(self.partition))
-        await self.namespace.control.sync()
-        await self.namespace.progress.sync()
+        namespace, partitions = self.namespace, self.stream.partitions
+        owned = await together(
+            *(Transactions.take_over(self.client, namespace.transactional_id(p)) for p in partitions)
+        )
+        self.transactions_of, self.transactions = dict(zip(partitions, owned, strict=True)), owned[0]
+        await namespace.control.sync()
+        await namespace.progress.sync()
         await self.restore()
-        self.context.working[self.partition] = self.stream
+        self.context.working |= dict.fromkeys(partitions, self.stream)
         self.stream.cleanup.callback(self._leave)
         if self.context.is_ready:
             log.info("working on %d partitions", len(self.context.working))
@@ -38,12 +43,13 @@ class PartitionTask(ABC):
     async def restore(self) -> None: ...
 
     def _leave(self) -> None:
-        if self.context.working.get(self.partition) is self.stream:  # and not a later task's
-            del self.context.working[self.partition]
+        for partition in self.stream.partitions:
+            if self.context.working.get(partition) is self.stream:  # and not a later task's
+                del self.context.working[partition]
 
 
 class ReadingTask(PartitionTask):
-    """A task that reads its partition, and reports how far it is."""
+    """A task that reads its partitions, and reports how far it is."""
 
     reported_at = 0.0
 
@@ -57,10 +63,14 @@ class ReadingTask(PartitionTask):
 
     @property
     def report_is_due(self) -> bool:
-        if time.monotonic() - self.transactions.used_at > _KEEP_ALIVE_SECONDS:
+        if any(map(self.is_idle, self.stream.partitions)):
             return True
         interval = _PAUSED_REPORT_SECONDS if self.stream.is_paused else _FLOWING_REPORT_SECONDS
         return time.monotonic() - self.reported_at > interval and not self.is_reported
+
+    def is_idle(self, partition: Partition) -> bool:
+        """Whether its transactional id must be used, to keep it alive."""
+        return time.monotonic() - self.transactions_of[partition].used_at > _KEEP_ALIVE_SECONDS
 
     async def finish(self) -> None:
         if not self.is_reported:

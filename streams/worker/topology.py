@@ -2,8 +2,8 @@
 
     input topics -> intake agent -> routed topic -> shard agent -> table, changelog, output topics
 
-Each agent runs once for every partition that this worker is assigned, and an item of its stream is
-a whole fetch. An agent that fails is started again from its last commit, with nothing kept in memory.
+An intake runs for each input topic, and a shard agent for each routed partition, that this worker is assigned.
+An item of a stream is a whole fetch. An agent that fails starts again from its last commit, with nothing in memory.
 """
 
 from ebbwatch.models.events.kinds import Service
@@ -20,11 +20,12 @@ def add_intake(app: App) -> None:
     @app.agent(inputs, name="intake")
     async def intake(stream: PartitionStream) -> None:
         task = await IntakeTask(stream).start()
-        async for records in stream:
-            task.follow_sources()
-            if records.size:
-                await task.route(await task.check(records))
-            await task.commit_if_due()  # dead letters, counts for the clock, and the offset
+        async for fetch in stream:
+            await task.follow_sources()
+            if fetch.records.size:
+                accepted = await task.check(fetch)  # the others become dead letters
+                await task.route(accepted)
+            await task.commit_if_due()  # the offsets, and counts for the clock
         await task.finish()
 
 
@@ -35,12 +36,12 @@ def add_service(app: App, service: Service) -> None:
     # profiles[subscriber_id] is their LRFMP, zero-usage months, status, segment and risk.
     profiles = app.profile_table(service, changelog_topic=app.topic(namespace.topics.changelog(service)))
 
-    @app.agent(routed, name=f"{service}-shard")
+    @app.agent(routed, name=f"{service}-shard", isolated_partitions=True)
     async def shard(stream: PartitionStream) -> None:
         task = await ShardTask(stream, profiles).start()
-        async for records in stream:
+        async for fetch in stream:
             await task.withdraw()  # subscribers who were erased, and loads that were taken back
-            await task.add(records)  # LRFMP, months used, and the alerts and segment changes that follow
+            await task.add(fetch)  # LRFMP, months used, and the alerts and segment changes that follow
             await task.apply_broadcast()  # the leader's closes and models
             await task.regulars.answer_if_asked()  # the leader looks for an outage before it closes a month
             await task.rescore()

@@ -27,5 +27,5 @@ class Health:
     def is_behind(self) -> bool:
         """By more than a moment's pause at live rates would explain."""
         routed = {self.context.namespace.topics.routed(service) for service in Service}
-        shards = (stream for stream in self.context.working.values() if stream.partition.topic in routed)
+        shards = (stream for partition, stream in self.context.working.items() if partition.topic in routed)
         return sum(self.probe.lag.values()) > _BACKLOG or not all(stream.reader.caught_up for stream in shards)

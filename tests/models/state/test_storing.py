@@ -57,7 +57,7 @@ def test_stored_events_that_would_index_out_of_bounds_are_refused(field, value):
     events = events_of("vod", [{"subscriber_id": "a", "time": "2024-01-01"}])
     events.records[field] = value
     with pytest.raises(DamagedState):
-        Events.from_arrays([unpack(b"".join(pack({}, events.to_arrays())))[1]])
+        Events.from_arrays(unpack(b"".join(pack({}, events.to_arrays())))[1])
 
 
 def test_a_stored_record_that_is_cut_short_is_refused():

@@ -100,5 +100,5 @@ def test_a_change_that_cannot_name_its_event_is_rejected():
         {"op": "d", **row},
     ]
     decoded = decode(decoder_of({}), values)
-    assert (causes_of(decoded), decoded.skipped) == (["no_id", "void_without_id", None, None, None], 1)
+    assert (causes_of(decoded), decoded.is_skipped.sum()) == (["no_id", "void_without_id", None, None, None], 1)
     assert not accepted(decoded).versions["void"].any()

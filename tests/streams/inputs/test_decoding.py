@@ -32,7 +32,7 @@ def test_each_record_is_taken_skipped_or_rejected_alone():
         top_up(cents="1000"),
     ]
     decoded = decode(decoder_of(TOP_UPS), values)
-    assert (causes_of(decoded), decoded.skipped) == (
+    assert (causes_of(decoded), decoded.is_skipped.sum()) == (
         [None, None, "bad_expression", "not_json", None, "bad_id", None],
         2,
     )

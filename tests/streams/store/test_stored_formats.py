@@ -14,7 +14,7 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store.changelog import Changelog
 from ebbwatch.streams.store.compacted_table import Entry
 from ebbwatch.streams.store.records import Close
-from ebbwatch.streams.store.routed import shard_of, unseen_events
+from ebbwatch.streams.store.routed import shard_of, unpacked, unseen_events
 from tests.support.events import events_of, rows_of
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -61,12 +61,15 @@ def test_a_changelog_and_routed_events_of_format_2_open():
         (199, 4926, "terminated", "north")
     ]
     assert engine.unload(2) and engine.profiles()["frequency"].to_list() == [200]
-    assert unseen_events(records("routed-2.bin"), {}).events.versions.tolist() == [(2**63 - 1, 2, True), (7, 0, False)]
+    assert unseen_events(unpacked(records("routed-2.bin")), {}).events.versions.tolist() == [
+        (2**63 - 1, 2, True),
+        (7, 0, False),
+    ]
 
 
 def test_routed_events_of_format_1_open_and_are_taken_once():
     seen = {"rentals[0]": 11}
-    events = unseen_events(records("routed-1.bin"), seen).events
+    events = unseen_events(unpacked(records("routed-1.bin")), seen).events
     assert (events.subscribers.to_list(), seen) == (["007"], {"rentals[0]": 13})
     assert events.records[["money", "day", "used"]].tolist() == [(2.5, 19783, True)]
     assert events.genre_lists[events.records["genres"][0]] == b"Drama|Kids"
@@ -91,4 +94,4 @@ def test_a_newer_format_is_refused_plainly(monkeypatch):
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
         Changelog(Partition("changelog", 0)).read(records("changelog-vod-1.bin"), None)
     with pytest.raises(EbbwatchError, match="Stored state has format version 1"):
-        unseen_events(records("routed-1.bin"), {})
+        unseen_events(unpacked(records("routed-1.bin")), {})

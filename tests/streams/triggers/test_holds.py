@@ -128,7 +128,7 @@ def test_a_steady_lag_does_not_starve_triggers(operator, monkeypatch):
 
     async def slowly(task, records):
         await asyncio.sleep(0.3)
-        task.stream.reader.committed_end = task.stream.reader.position + 1
+        task.stream.reader.committed_ends[task.partition] = task.stream.reader.positions[task.partition] + 1
         await add(task, records)
 
     def feed():

@@ -73,6 +73,20 @@ def test_events_that_an_intake_routed_before_it_died_count_once_without_ids(live
     assert live.export().profiles["frequency"].to_list() == ["2"] * len(SUBSCRIBERS)
 
 
+def test_events_handed_to_a_shard_that_cannot_commit_them_count_once_without_ids(live):
+    fault = live.kafka.fail("produce", INVALID_RECORD, live.topic("vod-changelog"))
+    for day in range(11, 16):
+        strikes = fault.strikes
+        live.send("rentals", rentals(f"2024-01-{day}"))
+        eventually(lambda strikes=strikes: fault.strikes > strikes)
+    live.workers[0].kill()
+    fault.end()
+    live.worker().ready()
+    close_april(live)
+    assert_each_alert_came_once(live)
+    assert live.export().profiles["frequency"].to_list() == ["6"] * len(SUBSCRIBERS)
+
+
 def test_a_restored_shard_repeats_no_alert_and_retracts_by_the_ids_that_it_sent(live):
     close_april(live)
     assert_each_alert_came_once(live)

@@ -7,6 +7,7 @@ import pytest
 
 from ebbwatch.models.errors import InputError
 from tests.support import debezium
+from tests.support.live import eventually
 from tests.support.registry import RegistryFront, answers_with, avro_values
 
 TOP_UPS = """
@@ -53,6 +54,22 @@ def test_a_source_is_added_and_mended_while_workers_run(memory_live):
 
     live.worker(*mended).ready()
     assert "have been replaced since" in live.worker(*first).ready().log
+    live.command("dead-letters", "resend", "--all")
+    assert spend(live) == {"05550000001": 5.07}
+
+
+def test_a_record_rejected_just_before_a_crash_is_not_lost_when_its_source_is_then_mended(memory_live):
+    live = memory_live
+    fill(live, "billing", [])
+    live.worker("--partitions", 1, *config(live)).ready()
+    fault = live.kafka.fail("commit_offsets", 87, live.topic("billing"))
+    fill(live, "billing", [top_up("7c"), top_up(500)])
+    eventually(lambda: fault.strikes >= 2)  # so the second record has been routed, and no offset committed
+    live.workers[0].kill()
+    fault.end()
+    live.worker(*config(live, amount="RTRIM(cents, 'c') / 100")).ready()
+    assert (spend(live), len(live.messages("dead-letters"))) == ({"05550000001": 5}, 1)
+    assert f"{live.topic('billing')}: 0 skipped, 1 rejected" in live.command("sources", "list")
     live.command("dead-letters", "resend", "--all")
     assert spend(live) == {"05550000001": 5.07}
 
