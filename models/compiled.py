@@ -10,14 +10,25 @@ from typing import Any, cast
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):
+    """Before it loads a kernel, numba imports all that it can compile, and SciPy. Only compiling needs that."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+
+
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that allocates nothing, so that arrays need no reference counts."""
-    return cast(Callable[..., Any], njit(nogil=True, cache=True, **_OPTIONS)(function))
+    compiled: Any = njit(nogil=True, **_OPTIONS)(function)
+    compiled._cache = _QuickCache(function)
+    return cast(Callable[..., Any], compiled)
 
 
 def inlined(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -43,8 +43,8 @@ def run(
     merged = settings_from({"rentals": rentals, "usage": usage, **settings})
     source = risk_source(merged.rules, Path(model) if model else None, risk=risk)
     with scratch_file() as rejected:
-        found, summary = run_job(merged, None if as_of is None else day_from(as_of), source, rejected)
-        return Results(found, rejected.read_bytes(), summary)
+        job = run_job(merged, None if as_of is None else day_from(as_of), source, rejected)
+        return Results(job.results, rejected.read_bytes(), job.summary)
 
 
 def train(

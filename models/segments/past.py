@@ -1,5 +1,7 @@
 """LRFMP as it was on earlier days, so that a run on files can show who has moved."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ebbwatch.models.arrays import as_bytes
@@ -8,25 +10,31 @@ from ebbwatch.models.state.log import AHEAD
 from ebbwatch.models.state.lrfmp import SUMS, add_logged, lrfmp_to_segment, moves_money, sums_of, window_start
 from ebbwatch.models.state.shard import Shard
 
+_BLOCK_ROWS = 1 << 15
 
-def lrfmp_on(shard: Shard, days: list[int]) -> list[np.ndarray]:
-    """Everyone's values, as segments read them, on each of some rising days, by reading the log straight through.
 
-    Only those whose purchases came out of order need their history, which costs far more.
+def lrfmp_on(shard: Shard, days: list[int], reading: Callable[[np.ndarray], np.ndarray]) -> list[np.ndarray]:
+    """A `reading` of everyone's values, as segments take them, on each of some rising days.
+
+    It goes straight through the log. Only those whose purchases came out of order need their history, which costs
+    far more. The values come in blocks, since all of them would take 40 bytes a subscriber and day.
     """
-    window_days = shard.rules.window_days
-    by_day = [np.zeros(len(shard), SUMS) for _ in days]
-    later = entries = shard.counted()
-    for place, (day, sums) in enumerate(zip(days, by_day, strict=True)):
-        first_day = window_start(day, window_days)
-        if place and not window_days:
-            as_bytes(sums)[:], first_day, entries = as_bytes(by_day[place - 1]), days[place - 1] + 1, later
-        later = entries[_add_up(entries, first_day, day, sums) :]
-    for rows in shard.blocks(np.flatnonzero(np.any([sums["stale"] for sums in by_day], axis=0))):
+    window_days, sums, stale = shard.rules.window_days, np.zeros(len(shard), SUMS), np.zeros(len(shard), bool)
+    entries, first_day, by_day = shard.counted(), 0, []
+    for day in days:
+        if window_days:
+            as_bytes(sums)[:] = 0
+            _add_up(entries, window_start(day, window_days), day, sums)
+        else:
+            entries, first_day = entries[_add_up(entries, first_day, day, sums) :], day + 1
+        stale |= sums["stale"]
+        blocks = np.array_split(sums, len(sums) // _BLOCK_ROWS + 1)
+        by_day.append(np.concatenate([reading(lrfmp_to_segment(block, day)) for block in blocks]))
+    for rows in shard.blocks(np.flatnonzero(stale)):
         history = shard.history(rows)
-        for day, sums in zip(days, by_day, strict=True):
-            sums[rows] = sums_of(history, window_start(day, window_days), day)
-    return list(map(lrfmp_to_segment, by_day, days))
+        for day, found in zip(days, by_day, strict=True):
+            found[rows] = reading(lrfmp_to_segment(sums_of(history, window_start(day, window_days), day), day))
+    return by_day
 
 
 @kernel

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.calendar import MONTH_OF_DAY
+from ebbwatch.models.compiled import kernel
 from ebbwatch.models.state.churn import MONTH_SHIFT, ROW_SHIFT, TYPE_SHIFT, ZERO_SHIFT, AlertType
 
 ALERT = np.dtype(
@@ -44,13 +45,10 @@ class Announcer:
 
     def describe(self, keys: np.ndarray) -> np.ndarray:
         alerts = np.zeros(len(keys), ALERT)
-        subjects = keys >> TYPE_SHIFT
-        alerts["revision"] = self._sorted.searchsorted(subjects, "right") - self._sorted.searchsorted(subjects)
-        alerts["row"] = keys >> ROW_SHIFT
-        alerts["month"] = _bits(keys, MONTH_SHIFT, ROW_SHIFT)
-        alerts["type"] = _bits(keys, TYPE_SHIFT, MONTH_SHIFT)
-        alerts["zero_months"] = _bits(keys, ZERO_SHIFT, TYPE_SHIFT)
-        alerts["beta"] = _bits(keys, 0, ZERO_SHIFT)
+        _unpack(keys, alerts)
+        if len(self._sorted):
+            subjects = keys >> TYPE_SHIFT
+            alerts["revision"] = self._sorted.searchsorted(subjects, "right") - self._sorted.searchsorted(subjects)
         return alerts
 
     def renumber(self, new_rows: np.ndarray) -> None:
@@ -61,8 +59,9 @@ class Announcer:
 
 
 def on_rows(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Alerts found for `months[rows]`, numbered by the shard's own rows."""
-    return rows[keys >> ROW_SHIFT].astype(np.int64) << ROW_SHIFT | _bits(keys, 0, ROW_SHIFT)
+    """Renumbers, in place, alerts found for `months[rows]` by the shard's own rows."""
+    _renumber(keys, rows.astype(np.int64, copy=False))
+    return keys
 
 
 def before_ending(keys: np.ndarray, ended: np.ndarray) -> np.ndarray:
@@ -79,3 +78,18 @@ def _missing_from(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
     if len(known) == 0:
         return keys
     return keys[known.take(known.searchsorted(keys), mode="clip") != keys]
+
+
+@kernel
+def _unpack(keys: np.ndarray, alerts: np.ndarray) -> None:
+    for at in range(len(keys)):
+        key, alert = keys[at], alerts[at]
+        alert.row, alert.month = key >> ROW_SHIFT, key % (1 << ROW_SHIFT) >> MONTH_SHIFT
+        alert.type, alert.zero_months = key % (1 << MONTH_SHIFT) >> TYPE_SHIFT, key % (1 << TYPE_SHIFT) >> ZERO_SHIFT
+        alert.beta = key % (1 << ZERO_SHIFT)
+
+
+@kernel
+def _renumber(keys: np.ndarray, rows: np.ndarray) -> None:
+    for at in range(len(keys)):
+        keys[at] = rows[keys[at] >> ROW_SHIFT] << ROW_SHIFT | keys[at] % (1 << ROW_SHIFT)

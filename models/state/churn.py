@@ -12,7 +12,6 @@ import polars as pl
 from ebbwatch.models.calendar import FIRST_MONTH, last_closed_month
 from ebbwatch.models.compiled import inlined, kernel, lowest_bit
 from ebbwatch.models.rules import Rules
-from ebbwatch.models.state.history import MONTH_WORDS
 
 NO_DAY = -1
 """The as-of day before the first close. No month is open yet."""
@@ -51,15 +50,15 @@ STANDING = np.dtype(
 ROW_SHIFT, MONTH_SHIFT, TYPE_SHIFT, ZERO_SHIFT = 32, 21, 19, 11
 
 
-def standing(months: np.ndarray, rules: Rules, as_of: int) -> np.ndarray:
-    """Each subscriber's status, from their bitmap of months with usage."""
-    return _judge_all(months, rules, as_of, room=0)[0]
+def standing(months: np.ndarray, rules: Rules, as_of: int, first_month: int = FIRST_MONTH) -> np.ndarray:
+    """Each subscriber's status, from their bitmap of months with usage, whose lowest bit is `first_month`."""
+    return _judge_all(months, first_month, rules, as_of, room=0)[0]
 
 
-def alerts_of(months: np.ndarray, rules: Rules, as_of: int) -> np.ndarray:
+def alerts_of(months: np.ndarray, rules: Rules, as_of: int, first_month: int = FIRST_MONTH) -> np.ndarray:
     """Every alert that holds, in order of row and month."""
-    _, alerts, count = _judge_all(months, rules, as_of, room=4 * len(months))
-    return alerts[:count] if count <= len(alerts) else _judge_all(months, rules, as_of, room=count)[1]
+    _, alerts, count = _judge_all(months, first_month, rules, as_of, room=6 * len(months))
+    return alerts[:count] if count <= len(alerts) else _judge_all(months, first_month, rules, as_of, room=count)[1]
 
 
 def used_in(months: np.ndarray, month: int) -> np.ndarray:
@@ -69,10 +68,12 @@ def used_in(months: np.ndarray, month: int) -> np.ndarray:
     return months[:, word] & np.uint64(1 << bit) != 0
 
 
-def _judge_all(months: np.ndarray, rules: Rules, as_of: int, room: int) -> tuple[np.ndarray, np.ndarray, int]:
+def _judge_all(
+    months: np.ndarray, first_month: int, rules: Rules, as_of: int, room: int
+) -> tuple[np.ndarray, np.ndarray, int]:
     standings, alerts = np.empty(len(months), STANDING), np.empty(room, np.int64)
     closed = last_closed_month(as_of)
-    count = _judge(np.ascontiguousarray(months), rules.alpha, rules.max_beta, closed, standings, alerts)
+    count = _judge(np.ascontiguousarray(months), first_month, rules.alpha, rules.max_beta, closed, standings, alerts)
     return standings, alerts, count
 
 
@@ -95,16 +96,22 @@ def _note_silence(alerts: np.ndarray, count: int, row: int, last: int, silent: i
 
 @kernel
 def _judge(
-    months: np.ndarray, alpha: int, max_beta: int, closed: int, standings: np.ndarray, alerts: np.ndarray
+    months: np.ndarray,
+    first_month: int,
+    alpha: int,
+    max_beta: int,
+    closed: int,
+    standings: np.ndarray,
+    alerts: np.ndarray,
 ) -> int:
     """Walk each subscriber's months once. Returns how many alerts there are, even if they did not fit."""
     count = 0
     for row in range(len(months)):
         first, last, beta = -1, -1, 0
-        for word in range(MONTH_WORDS):
+        for word in range(months.shape[1]):
             bits = months[row, word]
             while bits:
-                month = FIRST_MONTH + 64 * word + lowest_bit(bits)
+                month = first_month + 64 * word + lowest_bit(bits)
                 bits &= bits - np.uint64(1)
                 if month > closed + 1:  # counts once its month opens
                     break

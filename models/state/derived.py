@@ -8,10 +8,11 @@ from ebbwatch.models.arrays import grown
 from ebbwatch.models.events.kinds import IS_ACCOUNT, Kind
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.alerts import before_ending, on_rows
+from ebbwatch.models.state.bitmaps import MonthBitmaps
 from ebbwatch.models.state.changes import DERIVE_AGAIN, NO_ROWS
 from ebbwatch.models.state.churn import alerts_of
+from ebbwatch.models.state.entries import USED
 from ebbwatch.models.state.fold import FOLDING, fold
-from ebbwatch.models.state.history import MONTH_WORDS
 from ebbwatch.models.state.log import Log
 from ebbwatch.models.state.lrfmp import SUMS
 from ebbwatch.models.state.months import derive_usage
@@ -32,12 +33,13 @@ class Derived:
     def __init__(self, log: Log) -> None:
         self.log = log
         self.sums = np.zeros(0, SUMS)
-        self.months = np.zeros((0, MONTH_WORDS), np.uint64)  # of each id's present owner
+        self.months = MonthBitmaps()  # of each id's present owner
         self.owners = Owners()
         self._sealed = np.zeros(0, np.uint64)
 
     def cover(self, rows: int) -> None:
-        self.sums, self.months = grown(self.sums, rows), grown(self.months, rows)
+        self.sums = grown(self.sums, rows)
+        self.months.cover(rows)
         self.log.cover(rows)
         self.owners.cover(rows)
 
@@ -46,15 +48,19 @@ class Derived:
         log, waiting = self.log, self.log.entries[self.log.count : self.log.end]
         rows, kinds = (waiting["row"].copy(), waiting["kind"].copy()) if log.has_ranks else (NO_ROWS, NO_ROWS)
         log.index(log.end)
-        given = (log.count, log.end, log.place_mask, window_start, settled, keeps_all)
+        given = (log.count, log.end, log.place_mask, *self.months.span, window_start, settled, keeps_all)
         job = np.array([(*given, log.count, log.count, log.counted, log.counted_rows, 0, 0)], FOLDING)
         results, new_bits = np.empty(len(waiting), np.uint8), np.empty(len(waiting), np.int64)
-        while job["at"][0] < log.end:
+        while True:
             fold(
                 *(job, log.entries, log.ranks, log.slots, log.chains, log.account_chains, self.owners.present),
-                *(self.sums, self.months.reshape(-1), self._sealed, genre_ranks, results, new_bits),
+                *(self.sums, self.months.words.reshape(-1), self._sealed, genre_ranks, results, new_bits),
             )
-            if job["at"][0] < log.end:  # entries from there on are as they were, and no earlier one is in doubt
+            if (at := job["at"][0]) == log.end:
+                break
+            if log.entries[at]["flags"] & USED and self.months.make_room(log.entries[at]["day"]):
+                job["first_month"], job["month_count"] = self.months.span
+            else:  # entries from there on are as they were, and no earlier one is in doubt
                 rows, kinds = waiting["row"].copy(), waiting["kind"].copy()
                 log.keep_ranks()
         *_, count, log.counted, log.counted_rows, repeats, marked = job.item()
@@ -78,9 +84,9 @@ class Derived:
         self.months[rows], self.log.chains[rows] = derive_usage(self.log, rows, since, np.full(len(rows), NEVER))
         self.sums["stale"][rows[since != before]] = True
 
-    def alerts(self, rows: np.ndarray, months: np.ndarray, rules: Rules, as_of: int) -> np.ndarray:
-        """The sorted keys of the alerts that hold for these rising rows, whose present owners used `months`."""
-        keys = alerts_of(months, rules, as_of)
+    def alerts(self, rows: np.ndarray, words: np.ndarray, rules: Rules, as_of: int) -> np.ndarray:
+        """The sorted keys of the alerts that hold for these rising rows, given their present owners' `words`."""
+        keys = alerts_of(words, rules, as_of, self.months.first_month)
         if not self.owners:
             return on_rows(keys, rows)
         former = self.owners.former_of(rows)

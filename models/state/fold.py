@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ebbwatch.models.calendar import MONTH_OF_DAY
 from ebbwatch.models.compiled import inlined, kernel, prefetch
 from ebbwatch.models.events.kinds import IS_ACCOUNT, IS_PURCHASE, IS_USAGE
 from ebbwatch.models.state.changes import ADDED, CHANGED, DERIVE_AGAIN, REPEATED, SEALED, STANDS, UNMATCHED
@@ -29,6 +30,8 @@ FOLDING = np.dtype(
         ("first", "i8"),  # the places of the entries that wait
         ("end", "i8"),
         ("place_mask", "i8"),
+        ("first_month", "i8"),  # of a subscriber's bits in `months`
+        ("month_count", "i8"),
         ("window_start", "i8"),
         ("settled", "i8"),  # the latest load that can no longer be taken back
         ("keeps_all", "i8"),  # for entries that were stored: each must keep its place
@@ -61,7 +64,7 @@ def fold(
 ) -> None:
     """`months` and `sealed` are flat bitmaps. Writes a result for each entry, and notes the month bits that it sets.
 
-    It stops early where it needs `ranks` and the log has none.
+    It stops early at usage in a month that `months` has no room for, and where it needs `ranks` and the log has none.
     """
     job = jobs[0]
     derived = (job, chains, owners, sums, months, new_bits)
@@ -69,9 +72,12 @@ def fold(
         if at + AHEAD < job.end:
             coming = entries[at + AHEAD]
             prefetch(slots, home(slots, coming))
-            prefetch(months, month_bit(coming) >> 6)
+            prefetch(months, _bit_in_months(job, coming) >> 6)
             prefetch(chains, coming.row)
             prefetch(sums, np.int64(coming.row) * IS_PURCHASE[coming.kind])
+        if entries[at].flags & USED and not 0 <= MONTH_OF_DAY[entries[at].day] - job.first_month < job.month_count:
+            job.at = at
+            return
         place = job.count
         if place != at:
             entries[place] = entries[at]
@@ -110,14 +116,20 @@ def fold(
 
 
 @inlined
+def _bit_in_months(job: Any, entry: Any) -> Any:
+    return np.int64(entry.row) * job.month_count + MONTH_OF_DAY[entry.day] - job.first_month
+
+
+@inlined
 def _admit(derived: Any, entry: Any, sealed: np.ndarray) -> int:
     """For an entry whose id is not known. In a sealed month it may repeat an id that was dropped, unless it is
     the month's first usage. And any void may be meant for such an id."""
-    _, _, owners, _, months, _ = derived
-    bit = month_bit(entry)
+    job, _, owners, _, months, _ = derived
     if len(sealed) == 0 or IS_PURCHASE[entry.kind] or not IS_USAGE[entry.kind]:
         return ADDED
-    if has_bit(sealed, bit) and (entry.flags & USED == 0 or has_bit(months, bit) or _is_former(owners, entry)):
+    if has_bit(sealed, month_bit(entry)) and (
+        entry.flags & USED == 0 or has_bit(months, _bit_in_months(job, entry)) or _is_former(owners, entry)
+    ):
         return SEALED
     if entry.flags & VOID:
         for word in range(entry.row * MONTH_WORDS, min((entry.row + 1) * MONTH_WORDS, len(sealed))):
@@ -183,7 +195,7 @@ def _set_flags(derived: Any, entry: Any, flags: int) -> int:
         return DERIVE_AGAIN
     if gained & MARKS:
         note_days(chain, entry, 0, 0xFFFF)
-        if set_bit(months, month_bit(entry)):
+        if set_bit(months, _bit_in_months(job, entry)):
             new_bits[job.new_bits] = month_bit(entry)
             job.new_bits += 1
     return STANDS if flags else 0

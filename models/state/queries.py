@@ -13,6 +13,7 @@ from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.alerts import Announcer
 from ebbwatch.models.state.arrivals import Arrivals
 from ebbwatch.models.state.attributes import AttributeTexts
+from ebbwatch.models.state.bitmaps import MonthBitmaps
 from ebbwatch.models.state.churn import NO_DAY, Status, standing
 from ebbwatch.models.state.derived import Derived
 from ebbwatch.models.state.entries import COUNTS
@@ -51,8 +52,8 @@ class ShardQueries:
         return self._derived.log
 
     @property
-    def months(self) -> np.ndarray:
-        return self._derived.months[: len(self)]
+    def months(self) -> MonthBitmaps:
+        return self._derived.months
 
     @property
     def ended(self) -> np.ndarray:
@@ -74,7 +75,7 @@ class ShardQueries:
 
     def listed(self) -> np.ndarray:
         """The rows that have a profile: all but excluded lines, and ids without an event that counts."""
-        return np.flatnonzero(self._endings(self._or_all(None)) != Status.ABSENT)
+        return np.flatnonzero(self._endings(None) != Status.ABSENT)
 
     @property
     def listed_count(self) -> int:
@@ -84,8 +85,10 @@ class ShardQueries:
         """Whether each has a profile, and has not been terminated or switched."""
         return self._endings(rows) == 0
 
-    def _endings(self, rows: np.ndarray) -> np.ndarray:
-        return np.where(self.log.chains["counted"][rows], self._derived.owners.of(rows)["ending"], Status.ABSENT)
+    def _endings(self, rows: np.ndarray | None) -> np.ndarray:
+        chosen, owners = slice(len(self)) if rows is None else rows, self._derived.owners
+        endings = owners.present["ending"][chosen] if owners else np.uint16(0)
+        return np.where(self.log.chains["counted"][chosen], endings, np.uint16(Status.ABSENT))
 
     def blocks(self, rows: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Rows, few enough at a time that their histories stay small."""
@@ -96,13 +99,13 @@ class ShardQueries:
         """Of each id's present owner."""
         rows = self._or_all(rows)
         owners = self._derived.owners.of(rows)
-        return self._history(rows, owners, np.full(len(rows), NEVER), self._derived.months[rows])
+        return self._history(rows, owners, np.full(len(rows), NEVER), self.months[rows])
 
     def history_of_ids(self, rows: np.ndarray) -> History:
         """Like `history`, with the events of the ids' former owners too."""
         owners = self._derived.owners.of(rows)
         owners["since"] = 0
-        return self._history(rows, owners, np.full(len(rows), NEVER), self._derived.months[rows])
+        return self._history(rows, owners, np.full(len(rows), NEVER), self.months[rows])
 
     def owned_since(self, rows: np.ndarray) -> np.ndarray:
         """The first day of each id's present owner; 0 if it has had no other."""
@@ -149,14 +152,15 @@ class ShardQueries:
         return self._current_sums(rows)["millionths"] / 1e6
 
     def _current_sums(self, rows: np.ndarray | None) -> np.ndarray:
-        rows, sums = self._or_all(rows), self._derived.sums
-        for block in self.blocks(rows[sums["stale"][rows]]):
+        """For reading at once: with no `rows`, it is no copy."""
+        sums = self._derived.sums[: len(self)]
+        for block in self.blocks(np.flatnonzero(sums["stale"]) if rows is None else rows[sums["stale"][rows]]):
             sums[block] = sums_of(self.history(block), self._window_start, LAST_DAY)
-        return sums.take(rows)
+        return sums if rows is None else sums.take(rows)
 
     def days_used(self, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
         """The first and the last day with usage; 0 for never."""
-        chains = self.log.chains.take(self._or_all(rows))
+        chains = self.log.chains[: len(self)] if rows is None else self.log.chains.take(rows)
         return chains["first_used"].astype(np.int32), chains["last_used"].astype(np.int32)
 
     def last_purchase_days(self, rows: np.ndarray) -> np.ndarray:
@@ -168,8 +172,8 @@ class ShardQueries:
         return np.maximum(self._derived.sums["last"][rows].astype(np.int32), self.as_of)
 
     def standing(self, rows: np.ndarray | None = None) -> np.ndarray:
-        standings = standing(self.months if rows is None else self._derived.months[rows], self.rules, self.as_of)
-        endings = self._endings(self._or_all(rows))
+        standings = standing(self._month_words(rows), self.rules, self.as_of, self.months.first_month)
+        endings = self._endings(rows)
         np.copyto(standings["status"], endings, "unsafe", endings > 0)
         return standings
 
@@ -178,8 +182,10 @@ class ShardQueries:
         return self.announcer.describe(self._alert_keys(rows))
 
     def _alert_keys(self, rows: np.ndarray | None = None) -> np.ndarray:
-        months = self.months if rows is None else self._derived.months[rows]
-        return self._derived.alerts(self._or_all(rows), months, self.rules, self.as_of)
+        return self._derived.alerts(self._or_all(rows), self._month_words(rows), self.rules, self.as_of)
+
+    def _month_words(self, rows: np.ndarray | None) -> np.ndarray:
+        return self.months.words[: len(self)] if rows is None else self.months.words.take(rows, axis=0)
 
     def ids(self, rows: np.ndarray | None = None) -> pl.Series:
         names = self.subscribers.strings
@@ -192,7 +198,7 @@ class ShardQueries:
 
     def profiles(self, rows: np.ndarray | None = None) -> pl.DataFrame:
         """Of all who are `listed`, unless rows are given."""
-        rows = self.listed() if rows is None else rows
+        rows = self.listed() if rows is None and self.listed_count < len(self) else rows
         columns = self.ids(rows), self.lrfmp(rows), self.standing(rows), self.spend(rows), *self.days_used(rows)
         return profile_frame(self.service, self.as_of, *columns)
 

@@ -17,7 +17,7 @@ from ebbwatch.models.state.entries import COUNTS, DEAD, LOGGED, MARKS, VOID
 from ebbwatch.models.state.genre_lists import GenreLists
 from ebbwatch.models.state.log import Log
 from ebbwatch.models.state.lrfmp import outdate_sums
-from ebbwatch.models.state.months import ROW_OF_BIT, flip
+from ebbwatch.models.state.months import ROW_OF_BIT
 from ebbwatch.models.state.queries import ShardQueries
 from ebbwatch.models.state.sealing import monthly_totals, sealable
 from ebbwatch.models.state.staging import append_events
@@ -81,11 +81,8 @@ class Shard(ShardQueries):
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:
             self._derived.derive_again(folded.unsure)
             return NO_ALERTS
-        owners = folded.new_bits >> ROW_OF_BIT
-        rows = np.unique(np.concatenate([owners, folded.unsure]))
-        months = self._derived.months[rows]
-        flip(months, folded.new_bits + (rows.searchsorted(owners) - owners << ROW_OF_BIT))
-        before = self._derived.alerts(rows, months, self.rules, self.as_of)
+        rows = np.unique(np.concatenate([folded.new_bits >> ROW_OF_BIT, folded.unsure]))
+        before = self._derived.alerts(rows, self.months.without(rows, folded.new_bits), self.rules, self.as_of)
         self._derived.derive_again(folded.unsure)
         return self.announcer.difference(before, self._alert_keys(rows))
 

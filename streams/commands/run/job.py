@@ -27,7 +27,11 @@ RiskSource = Callable[[ServiceInput], "RiskModel"]
 
 class FinishedJob(NamedTuple):
     results: ResultSet
-    summary: str
+    inputs: list[ServiceInput]
+
+    @property
+    def summary(self) -> str:
+        return "\n".join(map(summary_of, self.inputs, self.results.services))
 
 
 def run_job(settings: Settings, as_of: int | None, risk: RiskSource, rejected: Path, notice: str = "") -> FinishedJob:
@@ -35,9 +39,8 @@ def run_job(settings: Settings, as_of: int | None, risk: RiskSource, rejected: P
     inputs = list(read_shards(settings, as_of, rejected).values())
     services = [_study(taken, settings, risk) for taken in inputs]
     by_kind = zip(*(findings.engine.take_outputs() for findings in services), strict=True)
-    outputs = Outputs(*([frame for frames in kind for frame in frames] for kind in by_kind))
-    summary = "\n".join(map(summary_of, inputs, services))
-    return FinishedJob(ResultSet(services, outputs, notice), summary)
+    outputs = Outputs(*([rows for own in kind for rows in own] for kind in by_kind))
+    return FinishedJob(ResultSet(services, outputs, notice), inputs)
 
 
 def run_into(
@@ -50,9 +53,9 @@ def run_into(
 ) -> str:
     """Run the job and write its files. Returns the summary."""
     with results_folder(out, RESULT_FILES) as folder:
-        results, summary = run_job(settings, as_of, risk, folder / REJECTED, notice)
-        write_results(folder, results, file_format)
-    return f"{summary}\nResults are in {out}. Open {out / REPORT}."
+        job = run_job(settings, as_of, risk, folder / REJECTED, notice)
+        write_results(folder, job.results, file_format)
+    return f"{job.summary}\nResults are in {out}. Open {out / REPORT}."
 
 
 def risk_source(rules: Rules, model: Path | None, *, risk: bool) -> RiskSource:

@@ -1,4 +1,4 @@
-"""The main job after reading: close the as-of day, and meanwhile learn segments and genre rules."""
+"""The main job after reading: close the as-of day, and learn segments and genre rules."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -21,26 +21,26 @@ FLOW_MONTHS = 3
 
 def conclude(engine: Engine, as_of: int, settings: Settings) -> Findings:
     """One model places everyone at the last few month ends and on the as-of day, so that flows show."""
-    shard, findings, latest = engine.shard, Findings([engine]), last_closed_month(as_of - 1)
-    days = [*map(last_day_of, range(latest + 1 - FLOW_MONTHS, latest + 1)), as_of]
+    shard, findings = engine.shard, Findings([engine])
     with ThreadPoolExecutor(1) as background:  # what it does reads only the log, which nothing here changes
-        learning = background.submit(_segments_on, shard, days, settings)
         movements = background.submit(Movements, [shard], as_of)
         engine.close(as_of)
         try:
-            engine.segment_model, by_day = learning.result()
+            model, segments = _learn_segments(shard, settings)
         except NotEnoughData as reason:
-            findings.why_no_segments, by_day = str(reason), {}
-        segments = by_day.get(as_of, engine.segments())
+            findings.why_no_segments, model, segments = str(reason), None, engine.segments()
         genres = background.submit(settle_genres, [(shard.rented(), segments)], settings)
-        for day, placed in by_day.items():
-            engine.move(np.arange(len(shard)), placed, np.full(len(shard), day))
+        if model:
+            engine.segment_model, latest = model, last_closed_month(as_of - 1)
+            days = [*map(last_day_of, range(latest + 1 - FLOW_MONTHS, latest + 1))]
+            everyone = np.arange(len(shard), dtype=np.int32)
+            for day, placed in zip([*days, as_of], [*lrfmp_on(shard, days, model.assign), segments], strict=True):
+                engine.move(everyone, placed, np.broadcast_to(np.int32(day), len(shard)))
     engine.genre_model, findings.movements = genres.result(), movements.result()
     return findings
 
 
-def _segments_on(shard: Shard, days: list[int], settings: Settings) -> tuple[SegmentModel, dict[int, np.ndarray]]:
-    """The model of the last day, and everyone's segment under it on each."""
-    values = lrfmp_on(shard, days)
-    model = learn(values[-1], None, settings, shard.service)
-    return model, dict(zip(days, map(model.assign, values), strict=True))
+def _learn_segments(shard: Shard, settings: Settings) -> tuple[SegmentModel, np.ndarray]:
+    """The model, and everyone's segment under it."""
+    model = learn(shard.lrfmp_to_segment(), None, settings, shard.service)
+    return model, np.concatenate([model.assign(shard.lrfmp_to_segment(rows)) for rows in shard.blocks()])

@@ -112,7 +112,7 @@ def test_the_flag_reaches_the_valuable_who_fade_while_active_and_outliers_but_no
         "churned": habit("f", "2022-06-01", "2022-12-30", 3),
     }
     events = [event for own in base.values() for event in own]
-    statuses = standing(shard_of(events).months, RULES, CUT)["status"]
+    statuses = standing(shard_of(events).history().months, RULES, CUT)["status"]
     assert statuses[[0, 1, 5]].tolist() == [Status.ACTIVE, Status.OUTLIER, Status.CHURNED]
     assert [name for name, flag in zip(base, scores_of(events)["high_risk"], strict=True) if flag] == [*base][:2]
 

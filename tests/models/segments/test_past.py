@@ -27,7 +27,7 @@ def test_values_on_earlier_days_equal_those_from_the_history_in_any_order_of_arr
     shard = Shard(Service.PREPAID, Rules(window_days=window_days))
     shard.add(check(Service.PREPAID, texts, "UTC", 2e9).events, 0)
     asked = [19_000, 20_050, 20_150]
-    for day, values in zip(asked, lrfmp_on(shard, asked), strict=True):
+    for day, values in zip(asked, lrfmp_on(shard, asked, np.copy), strict=True):
         np.testing.assert_array_equal(
             values, lrfmp_to_segment(sums_of(shard.history(), window_start(day, window_days), day), day)
         )
