@@ -14,6 +14,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"kafka", "redis_server", "page"} & set(getattr(item, "fixturenames", ())):
             item.add_marker("servers")
+    # Files with servers take longest, so none of them should be left to run alone at the end. Before them go
+    # the quick files that compile most kernels, so that workers start from the cache.
+    slow = {item.path for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: 1 if item.path in slow else 0 if item.path.parent.name in ("cli", "engine") else 2)
 
 
 def pytest_runtest_setup(item):

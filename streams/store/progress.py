@@ -18,6 +18,8 @@ from ebbwatch.streams.store.erasure import unloaded
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.records import ClockProgress, Close, LearnerProgress, ShardProgress, ShardSample
 
+_STILL_SECONDS = 2  # without progress, after which a command takes it that no worker runs
+
 
 def as_of_day(namespace: Namespace, service: Service) -> int:
     close = namespace.control.get(folders.close(service))
@@ -138,11 +140,11 @@ async def catch_up(namespace: Namespace, waiting: Callable[[str], None]) -> None
 
 
 async def once_workers(namespace: Namespace, have_done: Callable[[], bool]) -> bool:
-    """For a command that needs no workers. False if they are still for 2 seconds, or have not done it in 30."""
+    """For a command that needs no workers. False if they are still, or have not done it in 30 seconds."""
     progress, deadline = namespace.progress, time.monotonic() + 30
     while namespace.has_rules and not have_done() and time.monotonic() < deadline:
         position = progress.position
-        await progress.moved(timeout_seconds=2)
+        await progress.moved(timeout_seconds=_STILL_SECONDS)
         if progress.position == position:
             break
     return namespace.has_rules and have_done()

@@ -45,10 +45,11 @@ def test_the_commands_of_a_page_succeed(path, shown, monkeypatch):
         words = [word.replace(SHOWN_BROKER, shown.address) for word in words]
         if words[:2] == ["ebbwatch", "worker"]:
             assert shown.worker(*words[2:]).ready().stop() == 0
-        elif words[0] == "ebbwatch":
-            simulates_live = words[1] in ("demo", "simulate") and "--broker" in words
-            apart = ["--namespace", "manual-demo"] if simulates_live else []  # another test has the default one
+        elif words[0] == "ebbwatch" and words[1] in ("demo", "simulate") and "--broker" in words:
+            apart = ["--namespace", "manual-demo"]  # another test has the default one
             subprocess.run([*EBBWATCH, *words[1:], *apart], check=True)
+        elif words[0] == "ebbwatch":
+            ebbwatch(*words[1:])
         elif words[:2] == ["python", "-m"]:  # the benchmarks and the long fault suite take too long
             subprocess.run([sys.executable, *words[1:], "--help"], cwd=CHECKOUT, check=True, capture_output=True)
         else:  # CI runs the scripts, and the installation

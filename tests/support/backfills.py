@@ -4,7 +4,7 @@ import csv
 import subprocess
 from datetime import UTC, datetime, timedelta
 
-from tests.support.live import CHECKOUT, EBBWATCH, Live, Results, ebbwatch
+from tests.support.live import CHECKOUT, EBBWATCH, PATIENCE, Live, Results, ebbwatch
 
 LAST_DAY = "2023-12-31"
 MONTHS = {"ana": [1, 3, 8], "bo": [1], "cy": range(1, 13), "di": [2, 3, 10]}
@@ -56,6 +56,6 @@ def start(live, *words):
 def replay(source, target, *options):
     """What it printed. It must succeed, and have nothing to complain of."""
     process = start(source, "replay", "--into", target.namespace, *options)
-    printed, complaints = process.communicate(timeout=120)
+    printed, complaints = process.communicate(timeout=PATIENCE)
     assert (process.returncode, complaints) == (0, "")
     return printed

@@ -17,6 +17,7 @@ from ebbwatch.streams.cli.main import app
 
 EBBWATCH = [sys.executable, "-m", "ebbwatch"]
 CHECKOUT = Path(__file__).resolve().parents[2]
+PATIENCE = 300  # seconds. Only a failing test waits so long, so it allows for a slow machine that is still compiling.
 
 
 def ebbwatch(*words):
@@ -30,7 +31,7 @@ def ebbwatch(*words):
     return done.stdout
 
 
-def eventually(check, seconds=150):
+def eventually(check, seconds=PATIENCE):
     """The first true value that `check` returns."""
     deadline = time.monotonic() + seconds
     while not (value := check()):
@@ -88,7 +89,7 @@ class Worker:
     def log(self):
         return self._log.read_text()
 
-    def wait_for_log(self, text, seconds=150):
+    def wait_for_log(self, text, seconds=PATIENCE):
         eventually(lambda: text in self.log or self.process.poll() is not None, seconds)
         assert text in self.log, self.log
         return self
@@ -99,7 +100,7 @@ class Worker:
     def stop(self):
         """SIGTERM. Returns the exit status."""
         self.process.send_signal(signal.SIGTERM)
-        return self.process.wait(10)
+        return self.process.wait(60)
 
     def kill(self):
         self.process.kill()
@@ -135,13 +136,13 @@ class Live:
     def caught_up(self, service=None):
         """Waits, and then returns the status."""
         try:
-            eventually(lambda: self.status()["caught_up"], 90)
+            eventually(lambda: self.status()["caught_up"])
         except AssertionError:
             raise AssertionError(f"the workers never caught up: {self.status()}") from None
         return self.status(service)
 
     def export(self):
-        self.command("export", "--out", self.folder / "export", "--timeout", 60)
+        self.command("export", "--out", self.folder / "export", "--timeout", PATIENCE)
         return Results(self.folder / "export")
 
     def topic(self, name):

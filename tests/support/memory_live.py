@@ -14,10 +14,11 @@ from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.streams.cli import worker as worker_command
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.serving.web.server import serving
+from ebbwatch.streams.store import progress
 from ebbwatch.streams.store.namespace import made_namespace
 from ebbwatch.streams.worker import agent, process
 from ebbwatch.streams.worker.faust_app import App
-from tests.support.live import Live, ebbwatch, eventually
+from tests.support.live import PATIENCE, Live, ebbwatch, eventually
 
 
 def _app_without_a_consumer(kafka, groups):
@@ -73,10 +74,15 @@ class ThreadWorker(logging.Handler):
         super().__init__()
         self.log, self.error, self.app = "", None, None
         self._loop = asyncio.new_event_loop()
-        self._work = self._loop.create_task(self._run(_worker_settings(words)))
+        self.settings = _worker_settings(words)
+        self._work = self._loop.create_task(self._run(self.settings))
         self._thread = threading.Thread(target=self._in_thread, daemon=True)
         logging.getLogger("ebbwatch").addHandler(self)
         self._thread.start()
+
+    @property
+    def is_running(self):
+        return self._thread.is_alive()
 
     def emit(self, record):
         if record.thread == self._thread.ident:
@@ -99,8 +105,8 @@ class ThreadWorker(logging.Handler):
                 self.error = error
                 logging.getLogger("ebbwatch").error("%s", error, exc_info=not isinstance(error, EbbwatchError))
 
-    def wait_for_log(self, text, seconds=60):
-        eventually(lambda: text in self.log or not self._thread.is_alive(), seconds)
+    def wait_for_log(self, text, seconds=PATIENCE):
+        eventually(lambda: text in self.log or not self.is_running, seconds)
         assert text in self.log, self.log
         return self
 
@@ -109,7 +115,7 @@ class ThreadWorker(logging.Handler):
 
     def failure(self):
         """Waits until it stops by itself, and returns the message."""
-        self._thread.join(60)
+        self._thread.join(PATIENCE)
         assert isinstance(self.error, EbbwatchError), self.log
         return str(self.error)
 
@@ -117,7 +123,7 @@ class ThreadWorker(logging.Handler):
         """As SIGTERM does. Returns the exit status."""
         with contextlib.suppress(RuntimeError):  # it has stopped already
             self._loop.call_soon_threadsafe(lambda: self._work.cancelling() or self._work.cancel())
-        self._thread.join(60)
+        self._thread.join(PATIENCE)
         logging.getLogger("ebbwatch").removeHandler(self)
         return getattr(self.error, "exit_status", 1) if self.error else 0
 
@@ -140,6 +146,7 @@ class MemoryLive(Live):
     def __init__(self, kafka, namespace, folder, monkeypatch):
         super().__init__(kafka.address, namespace, folder)
         self.kafka, self.groups = kafka, defaultdict(list)
+        self._monkeypatch = monkeypatch
         monkeypatch.setattr(process, "App", _app_without_a_consumer(kafka, self.groups))
         monkeypatch.setattr(process, "warm_up", lambda *_: None)
         monkeypatch.setattr(agent, "_RETRY_SECONDS", 0.2)
@@ -149,6 +156,12 @@ class MemoryLive(Live):
         other = object.__new__(MemoryLive)
         vars(other).update(vars(self), namespace=namespace, place=["--broker", self.address, "--namespace", namespace])
         return other
+
+    def command(self, *words):
+        """It is known here whether a worker runs, so a command need not take a slow one for none."""
+        has_worker = any(each.is_running and each.settings.namespace == self.namespace for each in self.workers)
+        self._monkeypatch.setattr(progress, "_STILL_SECONDS", 30 if has_worker else 0.1)
+        return super().command(*words)
 
     def worker(self, *options):
         logging.getLogger("ebbwatch").setLevel(logging.INFO)

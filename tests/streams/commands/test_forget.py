@@ -40,7 +40,10 @@ def test_a_forgotten_subscriber_is_gone_and_no_route_brings_them_back(live, tmp_
 
     with beside(live, "before") as earlier, beside(live, "after") as later:
         replay(live, earlier)
-        told = earlier.command("forget", NAME, "nobody", "--timeout", 5).splitlines()
+        for seconds in (4, 60):  # it waits all that time for the namespace that has no worker
+            told = earlier.command("forget", NAME, "nobody", "--timeout", seconds).splitlines()
+            if "not erased yet" not in told[1]:
+                break
         assert told[0].startswith(f"{earlier.namespace}: recorded, but not erased yet: no worker")
         assert told[1] == f"{live.namespace}: erased."
         assert_gone_from(live)

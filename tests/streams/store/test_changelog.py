@@ -8,7 +8,7 @@ from ebbwatch.streams.kafka.batch_reader import read_batches
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store.changelog import Changelog
 from tests.support.events import events_of
-from tests.support.live import eventually
+from tests.support.live import PATIENCE, eventually
 
 
 def rentals(subscribers):
@@ -32,7 +32,7 @@ def test_a_changelogs_records_fit_a_default_broker_and_a_foreign_one_stops_the_w
     worker = live.worker("--partitions", 1, "--no-retrain").ready()
     live.send("rentals", [event | {"subscriber_id": f"{event['subscriber_id']:0200}"} for event in rentals(8000)])
     eventually(lambda: live.status("vod")["subscribers"] == 8000)
-    live.command("forget", "0" * 200)  # which writes a whole snapshot
+    live.command("forget", "0" * 200, "--timeout", PATIENCE)  # which writes a whole snapshot
     sizes = [len(message.value()) for message in live.messages("vod-changelog")]
     assert MOST_BATCH_BYTES / 2 < max(sizes) <= MOST_BATCH_BYTES < sum(sizes)
 

@@ -7,7 +7,7 @@ import time
 from datetime import datetime
 
 from tests.support.backfills import days_ago
-from tests.support.live import CHECKOUT, Results, ebbwatch, eventually
+from tests.support.live import CHECKOUT, PATIENCE, Results, ebbwatch, eventually
 from tests.support.schemas import SCHEMAS, assert_valid, validator
 
 FILES = ("churn-alerts", "segment-changes", "risk-alerts")
@@ -47,7 +47,7 @@ def test_a_consumer_can_rely_on_the_schemas_the_headers_and_kafkas_own_tools(liv
         alert["id"] for alert in alerts
     }
 
-    live.command("forget", "back")
+    live.command("forget", "back", "--timeout", PATIENCE)
     assert "cancelled" in {message["type"] for message in live.read("retention-triggers")}
     assert_valid("rentals", live.read("rentals"))
     for name in (*FILES, "retention-triggers"):

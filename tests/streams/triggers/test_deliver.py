@@ -10,7 +10,7 @@ import pytest
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.settings import load_settings
 from tests.support.endpoint import SECRET, Crm, start_deliver
-from tests.support.live import eventually
+from tests.support.live import PATIENCE, eventually
 
 ODD_ID = "Ayşe.\r\nX-Evil: 1"
 
@@ -34,6 +34,11 @@ def status_of(live):
     return json.loads(live.command("deliver", "status", "--json"))
 
 
+def owners_of_the_group(live):
+    positions = (each for each in live.messages("progress") if each.key() == b"deliveries/deliver")
+    return {json.loads(each.value())[1]["owner"] for each in positions}
+
+
 def ids(messages):
     return [message["id"] for message in messages]
 
@@ -42,7 +47,7 @@ def test_nothing_is_lost_or_out_of_order_through_failures_restarts_and_a_crash(l
     live.command("load", "--partitions", 2)
     wanted = [trigger(name, number) for number in range(3) for name in (ODD_ID, *(f"s{n}" for n in range(20)))]
     unwanted = [trigger("held", hold_out=True), trigger("old", hours=-1), trigger("back"), cancellation("back")]
-    live.send("retention-triggers", [*unwanted, trigger("erased"), *wanted])
+    live.send("retention-triggers", [*unwanted, trigger("erased"), *wanted[:25]])
     live.command("forget", "erased")
     calls = iter(range(10**6))
 
@@ -55,6 +60,7 @@ def test_nothing_is_lost_or_out_of_order_through_failures_restarts_and_a_crash(l
         first = start_deliver(live, crm, "--webhook-rate", 30)
         eventually(lambda: len(crm.accepted) > 10)
         crm.stop()
+        live.send("retention-triggers", wanted[25:])
         first.wait_for_log("connection refused")
         crm.start()
         eventually(lambda: len(crm.accepted) > 30)
@@ -106,10 +112,10 @@ def test_refusals_redirects_retry_after_pauses_and_a_second_process(live):
         now = datetime.now(UTC)
         quiet = "-".join(f"{now + timedelta(hours=hours):%H:%M}" for hours in (-1, 1))
         second = start_deliver(live, crm, "--quiet-hours", quiet)
-        eventually(lambda: status_of(live) and live.command("triggers", "pause"))
-        time.sleep(1)
+        eventually(lambda: len(owners_of_the_group(live)) == 2)
+        live.command("triggers", "pause")
         live.send("retention-triggers", [trigger("asleep"), cancellation("bad")])
-        assert first.process.wait(30) == 1
+        assert first.process.wait(PATIENCE) == 1
         assert "has taken over" in first.log
         live.command("triggers", "resume")
         eventually(lambda: status_of(live)["counts"]["waiting"] == 1 and "bad:0:cancelled" in ids(crm.accepted))

@@ -22,7 +22,7 @@ triggers = [
   { type = "inactive", days = 25, action = "nudge" },
 ]
 """
-MADE = (date.today() - timedelta(200)).replace(day=20)
+MADE = date(date.today().year - 1, 6, 20)  # always the same months, and recent enough for the topics' retention
 MORNINGS = [MADE + timedelta(6 * number) for number in range(1, 19)]
 ALPHA, MAX_BETA = 2, 4
 

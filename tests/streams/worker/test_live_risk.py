@@ -117,7 +117,7 @@ def test_workers_score_with_the_model_that_train_publishes(live, usage, tmp_path
 @pytest.mark.skipif(not Path("/proc").exists(), reason="looks at processes in /proc")
 def test_the_leader_trains_once_a_month_in_a_child_that_cannot_harm_it(live, usage, tmp_path):
     def outcome(words):
-        return eventually(lambda: re.search(words, live.status("prepaid")["risk_outcome"] or ""), 120)
+        return eventually(lambda: re.search(words, live.status("prepaid")["risk_outcome"] or ""))
 
     few = tmp_path / "few.csv"
     few.write_text("subscriber_id,time\nalone,2023-05-30\n")

@@ -34,7 +34,8 @@ def ranks(profiles):
 
 
 def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live, redis_server, tmp_path, request):
-    ebbwatch("simulate", "--service", "vod", "--subscribers", 1500, "--months", 16, "--out", tmp_path / "in")
+    simulated = ("--service", "vod", "--subscribers", 1500, "--months", 16, "--end", "2025-12-31")
+    ebbwatch("simulate", *simulated, "--out", tmp_path / "in")
     rentals = pl.read_csv(tmp_path / "in" / "rentals.csv", infer_schema=False)
     rentals.with_columns(
         pl.col("subscriber_id").replace(rentals["subscriber_id"][0], MARKUP),
@@ -42,7 +43,7 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     ).write_csv(tmp_path / "rentals.csv")
     workers = [live.worker("--redis", redis_server.url, environment={"EBBWATCH_WEB_TOKEN": TOKEN}) for _ in range(2)]
     live.command("load", "--rentals", tmp_path / "rentals.csv", "--as-of", rentals["time"].max()[:10])
-    eventually(lambda: live.status("vod")["risk_model"], 120)
+    eventually(lambda: live.status("vod")["risk_model"])
     results, sites = live.export(), [Site(worker, TOKEN) for worker in workers]
 
     risks = results.profiles.select(pl.col("risk").cast(float), "subscriber_id").drop_nulls()
@@ -62,7 +63,7 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
 
     as_of = live.status("vod")["as_of"]
     page = request.getfixturevalue("page")  # noqa: F811 (its event loop would clash with that of a command)
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=90_000)
     page.goto(site.url)
     expect(page.locator("#clocks")).to_contain_text(as_of)
     expect(page.locator(".segment")).to_have_count(len(segments))
@@ -87,13 +88,13 @@ def test_the_api_and_dashboard_show_the_live_system_with_users_text_as_text(live
     live.send("rentals", [b"not JSON"] * 7)
     expect(page.locator(".tile", has_text="rejected").locator("strong")).to_have_text("7")
     page.set_viewport_size({"width": 375, "height": 800})
-    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 375, 10)
+    eventually(lambda: page.evaluate("document.documentElement.scrollWidth") <= 375)
     assert page.locator("#alerts").evaluate("(card) => card.scrollWidth <= card.clientWidth")
     assert page.locator("main img").count() == 0
     assert [problem for problem in page.problems if "status of 40" not in problem] == []
     assert all(address.startswith(site.url) and TOKEN not in address for address in page.requests)
 
     workers[-1].process.send_signal(signal.SIGSTOP)
-    expect(page.locator("#state")).to_contain_text("The worker does not answer", timeout=15_000)
+    expect(page.locator("#state")).to_contain_text("The worker does not answer")
     workers[-1].process.send_signal(signal.SIGCONT)
     expect(page.locator("#state")).not_to_contain_text("The worker does not answer")

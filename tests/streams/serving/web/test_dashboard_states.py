@@ -13,9 +13,11 @@ from tests.support.live import eventually
 from tests.support.web import Site
 
 pytestmark = pytest.mark.servers
-expect.set_options(timeout=30_000)
+expect.set_options(timeout=90_000)
 
-TOKEN, ZONE = "t0ken-Hq2", "Pacific/Kiritimati"
+TOKEN = "t0ken-Hq2"
+# Far from UTC, and where the day will not end during the run.
+ZONE = next(zone for zone in ("Pacific/Kiritimati", "Pacific/Pago_Pago") if datetime.now(ZoneInfo(zone)).hour < 23)
 TODAY = datetime.now(ZoneInfo(ZONE)).date()
 
 
@@ -124,7 +126,7 @@ def test_a_hung_or_proxied_worker_is_told_in_plain_words(tab):
     hung = []
     tab.route("**/api/**", lambda route: hung.append(route))
     look_up(tab, "ada")
-    expect(tab.locator("#state")).to_contain_text("The worker does not answer", timeout=15_000)
+    expect(tab.locator("#state")).to_contain_text("The worker does not answer")
     expect(tab.locator("#updated")).to_contain_text("Last update")
     expect(tab.locator(".profile")).to_have_count(0)
 
@@ -143,7 +145,9 @@ def test_a_welcome_back_is_counted_and_shows_on_the_subscribers_page(tab, memory
     expect(tab.locator("#triggers")).to_contain_text("No trigger has been sent yet")
     memory_live.send("rentals", [{"subscriber_id": "ada", "time": datetime.now(UTC).isoformat()}])
     expect(tab.locator("#triggers")).to_contain_text("1 trigger sent")
-    assert float(tab.locator(".tile", has_text="events a second").locator("strong").inner_text()) > 0
+    expect(tab.locator(".tile", has_text="events a second").locator("strong")).to_have_text(
+        re.compile(r"^[\d.,]*[1-9]")
+    )
     sign_in(tab)
     look_up(tab, "ada")
     expect(tab.locator(".card", has_text="Triggers").last).to_contain_text("welcome back")

@@ -43,10 +43,10 @@ def test_any_worker_answers_for_everyone_and_the_command_needs_no_worker(live):
             assert (found["subscriber_id"], found["status"]) == (each, exported[each])
             if each != "..":
                 assert site.json(f"/api/profile/{quote(each, safe='')}")["profiles"] == [found]
+        eventually(lambda site=site: len(site.json("/api/alerts?limit=100")["alerts"]) == 100)
         assert {alert["id"] for alert in site.json("/api/alerts?limit=100")["alerts"]} <= {
             alert["id"] for alert in live.read("churn-alerts")
         }
-        assert len(site.json("/api/alerts?limit=100")["alerts"]) == 100
 
     site, anonymous = sites[0], Site(workers[0])
     for path in (
@@ -72,8 +72,9 @@ def test_any_worker_answers_for_everyone_and_the_command_needs_no_worker(live):
     }
     assert {path: site.fetch(path)[0] for path in refused} == refused
 
-    assert site.metric("lag_records") == 0
-    assert (site.metric("rejected_total"), site.metric("duplicates_total")) == (1, 1)
+    eventually(
+        lambda: [site.metric(name) for name in ("lag_records", "rejected_total", "duplicates_total")] == [0, 1, 1]
+    )
     assert sum(each.metric("alerts_total") for each in sites) == len(live.read("churn-alerts"))
     assert site.metric("clock_age_seconds", service="vod") > 0
     assert site.metric("commit_seconds_count") > 0
@@ -106,9 +107,11 @@ def test_redis_follows_the_workers_through_outages_and_erasures(live, tmp_path):
         close_through(live, "2024-03-31")
         eventually(lambda: statuses() == dict.fromkeys(IDS, "churned") | {"s0": "active"})
 
-        # Without the token the worker will not answer, so the command reads Redis.
-        copy.set(prefix + "s1", copy.get(prefix + "s1").replace(b'"frequency":1', b'"frequency":99'))
-        eventually(lambda: "frequency 99" in live.command("profile", "s1", "--redis", url))
+        def command_reads_a_changed_copy():
+            copy.set(prefix + "s1", copy.get(prefix + "s1").replace(b'"frequency":1', b'"frequency":99'))
+            return "frequency 99" in live.command("profile", "s1", "--redis", url)
+
+        eventually(command_reads_a_changed_copy)  # without the token, the worker will not answer
 
         os.kill(server.pid, signal.SIGSTOP)
         live.send("rentals", rentals(["s2"], "2024-04-09"))
@@ -137,7 +140,7 @@ def test_with_the_broker_down_a_worker_is_alive_and_not_ready_and_still_answers(
     site = Site(live.worker("--redis", redis_server.url).ready())
     live.send("rentals", rentals(["7"], "2024-01-09"))
     eventually(lambda: redis.Redis.from_url(redis_server.url).exists(f"{live.namespace}:vod:profile:7"))
-    eventually(lambda: site.fetch("/readyz")[0] == 200)
+    eventually(lambda: site.fetch("/readyz")[0] == 200 and site.metric("events_total") == 1)
     kafka.kill()
     try:
         assert "7 (vod)" in live.command("profile", "7", "--redis", redis_server.url)
