@@ -6,7 +6,7 @@ can be read as its neighbour and a bad one costs no more than a good one.
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from ebbwatch.models.compiled import inlined, kernel, load_byte, load_word
 from ebbwatch.models.events.causes import MAX_NESTING, MAX_RECORD_BYTES, Cause
 from ebbwatch.models.events.fields import FIELDS, FRACTION, LIST, NESTED, READ, TEXT, TRUTH, WHOLE
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.events.text import Text, copy_span, word_at
+from ebbwatch.models.events.text import U64, Text, copy_span, word_at
 from ebbwatch.streams.codecs.json_tokens import (
     COMMA,
     QUOTE,
@@ -39,6 +39,10 @@ _KEY = np.dtype(
     ]
 )
 """A node in the tree of wanted keys. Node 0 is the record itself."""
+
+_SPELLING = np.dtype([*((name, "i8") for name in ("size", "parent", "node")), ("words", "u8", 3), ("masks", "u8", 3)])
+"""The bytes of a key, up to its value. A feed's records mostly spell the same keys in the same order."""
+_SPELLINGS, _SPELLING_BYTES = 64, 24
 
 VERBATIM = ("attributes",)
 REGISTRY_PREFIX = 5  # a zero byte and a schema id
@@ -103,7 +107,7 @@ def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] =
     out = np.empty(int(values.sizes().sum()) + 16, np.uint8)
     starts, ends = np.zeros((2, len(keys), len(values)), np.int64)
     causes = np.empty(len(values), np.uint8)
-    used = _scan(*values.spans, tree, out, starts, ends, causes)
+    used = _scan(*values.spans, tree, np.zeros(_SPELLINGS, _SPELLING), out, starts, ends, causes)
     out.resize(used + 8, refcheck=False)  # events keep it until their shard has committed them
     columns = {
         name: Text(values.data if name in verbatim else out, starts[place], ends[place])
@@ -149,11 +153,42 @@ def _child_named(tree: np.ndarray, parent: int, out: np.ndarray, start: int, end
 
 
 @inlined
+def _is_spelled(data: np.ndarray, at: int, end: int, spelling: Any) -> bool:
+    if at + _SPELLING_BYTES > len(data) or not 0 < spelling.size < end - at:
+        return False
+    differences = U64(0)
+    for word in range(_SPELLING_BYTES // 8):
+        differences |= (load_word(data, at + 8 * word) ^ spelling.words[word]) & spelling.masks[word]
+    return differences == 0
+
+
+@inlined
+def _read_key(
+    data: np.ndarray, at: int, end: int, tree: np.ndarray, parent: int, last: Any, out: np.ndarray, to: int
+) -> tuple[int, int]:
+    """Where the key's colon ends, and its node. `last` is the key at this place in the last record."""
+    if last.parent == parent and _is_spelled(data, at, end, last):
+        return at + last.size, last.node
+    start, (at, after) = at, read_string(data, at, end, out, to)
+    at = skip_space(data, at, end)
+    if peek(data, at, end) != 58:  # ":"
+        return end + 1, 0
+    at, last.parent, last.node = at + 1, parent, _child_named(tree, parent, out, to, after)
+    last.size = at - start if at - start <= _SPELLING_BYTES else 0
+    for word in range(_SPELLING_BYTES // 8):
+        size = min(max(last.size - 8 * word, 0), 8)
+        last.words[word] = word_at(data, start + 8 * word, start + 8 * word + size)
+        last.masks[word] = ~U64(0) >> U64(64 - 8 * size) if size else U64(0)
+    return at, last.node
+
+
+@inlined
 def _scan_record(
     data: np.ndarray,
     at: int,
     end: int,
     tree: np.ndarray,
+    spellings: np.ndarray,
     out: np.ndarray,
     to: int,
     starts: np.ndarray,
@@ -166,17 +201,14 @@ def _scan_record(
     tree, and `level` is its depth. `node` is its key that is being read, or 0 for one that is not wanted.
     Returns the cause, and where `out` is free.
     """
-    depth, arrays, parent, level, node, cause = 0, 0, 0, 1, 0, 0
+    depth, arrays, parent, level, node, cause, keys = 0, 0, 0, 1, 0, 0, 0
     opened = peek(data, at, end)
     while True:
         if depth > 0 and arrays & 1 == 0:  # a key and its colon come first
-            at, after = read_string(data, at, end, out, to)
-            at = skip_space(data, at, end)
-            if peek(data, at, end) != 58:  # ":"
+            at, named = _read_key(data, at, end, tree, parent, spellings[keys & (_SPELLINGS - 1)], out, to)
+            if at > end:
                 return Cause.NOT_JSON.value, to
-            at = skip_space(data, at + 1, end)
-            if depth == level:
-                node = _child_named(tree, parent, out, to, after)
+            at, node, keys = skip_space(data, at, end), named if depth == level else node, keys + 1
 
         first, byte, after = at, peek(data, at, end), to
         if byte == QUOTE:
@@ -238,6 +270,7 @@ def _scan(
     firsts: np.ndarray,
     lasts: np.ndarray,
     tree: np.ndarray,
+    spellings: np.ndarray,
     out: np.ndarray,
     starts: np.ndarray,
     ends: np.ndarray,
@@ -256,7 +289,7 @@ def _scan(
             elif end - at > 8 and load_word(data, at) & np.uint64(0xFFFFFF) == 0xBFBBEF:  # a byte-order mark
                 at += 3
             at = skip_space(data, at, end)
-            causes[row], to = _scan_record(data, at, end, tree, out, to, starts, ends, row)
+            causes[row], to = _scan_record(data, at, end, tree, spellings, out, to, starts, ends, row)
             if causes[row] == Cause.NOT_JSON.value or causes[row] == Cause.TOO_DEEP.value:
                 for column in range(len(starts)):
                     ends[column, row] = starts[column, row]
