@@ -42,6 +42,10 @@ class Events:
         versions = None if self.versions is None else self.versions.take(indices)
         return Events(self.subscribers.take(indices), self.records.take(indices), self.genre_lists, versions)
 
+    def compacted(self) -> "Events":
+        """With ids in a buffer of their own, so that the fetch or chunk which they came in can go."""
+        return replace(self, subscribers=Text.join([self.subscribers]))
+
     @property
     def loads(self) -> np.ndarray | None:
         return None if self.versions is None else self.versions["load"]

@@ -108,9 +108,8 @@ def scan_keys(values: Text, keys: Mapping[str, str], verbatim: Collection[str] =
     starts, ends = np.zeros((2, len(keys), len(values)), np.int64)
     causes = np.empty(len(values), np.uint8)
     used = _scan(*values.spans, tree, np.zeros(_SPELLINGS, _SPELLING), out, starts, ends, causes)
-    out.resize(used + 8, refcheck=False)  # events keep it until their shard has committed them
     columns = {
-        name: Text(values.data if name in verbatim else out, starts[place], ends[place])
+        name: Text(values.data if name in verbatim else out[: used + 8], starts[place], ends[place])
         for name, place in zip(keys, places, strict=True)
     }
     return Scanned(columns, causes)

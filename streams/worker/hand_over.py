@@ -59,7 +59,7 @@ class ShardRoute:
         if not (inbox and inbox.has_room and (self._inbox or inbox.checkpoint.offset >= self.routed_end)):
             uncommitted, self._inbox = self.take_uncommitted(), None
             return [*uncommitted, routed]
-        self._inbox = inbox
+        self._inbox, routed = inbox, routed._replace(events=routed.events.compacted())
         inbox.put(routed, is_backlog=is_backlog)
         self._handed.append((inbox.received, routed))
         self._forget_committed()
