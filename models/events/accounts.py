@@ -2,7 +2,7 @@
 
 Its status is one event, a `previous_id` is another under that id, and each attribute is one more. So they are
 routed, stored, loaded and erased as any event is. An attribute's id is the hash of its name and its revision is
-its time, so the latest value counts.
+its time, so the latest value counts. The activation of a new SIM holds the hash of its previous id.
 """
 
 from typing import NamedTuple
@@ -26,6 +26,7 @@ from ebbwatch.models.events.text import Text
 ATTRIBUTE_SEPARATOR = "\n"  # between an attribute's name and its value
 _NO_STATUS = Kind.ATTRIBUTE
 STATUS_WORDS = {"": _NO_STATUS, "activated": Kind.ACTIVATED, "terminated": Kind.TERMINATED, "excluded": Kind.EXCLUDED}
+_LOW_BITS = np.uint64(16)
 _SERVICE_BITS = {"": 3, "both": 3, Service.VOD.value: 1, Service.PREPAID.value: 2}
 
 
@@ -104,6 +105,9 @@ def _events(
     records["second"], records["day"] = plain.records["second"][origins], plain.records["day"][origins]
     records["id"], records["kind"] = records["second"], Kind.SWITCHED
     records["kind"][: len(stated)] = statuses[stated]
+    is_new_sim = np.isin(stated, switched)
+    hashes, own = previous.hashes()[stated[is_new_sim]], records[: len(stated)]
+    own["money"][is_new_sim], own["quantity"][is_new_sim] = hashes >> _LOW_BITS, 1 + hashes % (1 << _LOW_BITS)
     texts = _describe(attributes, records[first_named:])
     versions["revision"][first_named:] = records["second"][first_named:]
 
@@ -111,6 +115,11 @@ def _events(
     subscribers = Text.from_series(pl.concat([part.to_series() for part in ids]))
     order = origins.argsort(kind="stable")
     return Events(subscribers, records, texts, versions).take(order), origins[order]
+
+
+def previous_hashes(money: np.ndarray, quantity: np.ndarray) -> np.ndarray:
+    """Of new SIMs' previous ids. Neither float holds a whole hash exactly, so each has a part."""
+    return (money.astype(np.uint64) << _LOW_BITS) + (quantity - 1).astype(np.uint64)
 
 
 def _describe(attributes: Attributes, records: np.ndarray) -> Text:

@@ -4,6 +4,7 @@ import numpy as np
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.calendar import LAST_DAY
+from ebbwatch.models.events.accounts import previous_hashes
 from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.state.churn import Status
 from ebbwatch.models.state.history import MONTH_WORDS
@@ -21,6 +22,7 @@ OWNER = np.dtype(
     ]
 )
 FORMER = np.dtype([*OWNER.descr, ("until", "u2"), ("row", "i8"), ("months", "u8", MONTH_WORDS)], align=True)
+SIM_CHANGE = np.dtype([("row", "i8"), ("second", "i8"), ("previous", "u8")])  # the hash of the previous id
 
 _ENDINGS = np.zeros(len(Kind), np.uint16)
 _ENDINGS[[Kind.TERMINATED, Kind.SWITCHED, Kind.EXCLUDED]] = Status.TERMINATED, Status.SWITCHED, Status.ABSENT
@@ -31,6 +33,7 @@ class Owners:
         self.present = np.zeros(0, OWNER)  # by row; empty until a record with a status comes
         self.former = np.zeros(0, FORMER)  # in order of row
         self.excluded = np.zeros(0, np.int32)  # rows
+        self.sim_changes = np.zeros(0, SIM_CHANGE)  # in order of row
 
     def __bool__(self) -> bool:
         return len(self.present) > 0
@@ -48,6 +51,7 @@ class Owners:
     def update(self, log: Log, rows: np.ndarray) -> None:
         """Work these distinct subscribers' owners out again, with the months that the former ones used."""
         entries, _ = read_account_records(log, rows)
+        self._update_sim_changes(rows, entries[(entries["kind"] == Kind.ACTIVATED) & (entries["detail"] > 0)])
         owners = _owners_by(entries[entries["kind"] != Kind.ATTRIBUTE])
         if len(owners) == 0:
             return
@@ -62,6 +66,14 @@ class Owners:
             former["months"] = derive_usage(log, former["row"], former["since"], former["until"])[0]
             others = np.delete(self.former, self._places_of(rows))
             self.former = np.insert(others, others["row"].searchsorted(former["row"]), former)
+
+    def _update_sim_changes(self, rows: np.ndarray, activations: np.ndarray) -> None:
+        if len(activations):
+            new = np.zeros(len(activations), SIM_CHANGE)
+            new["row"], new["second"] = activations["row"], activations["id"]
+            new["previous"] = previous_hashes(activations["money"], activations["detail"])
+            changes = np.concatenate([self.sim_changes[~np.isin(self.sim_changes["row"], rows)], new])
+            self.sim_changes = changes[changes["row"].argsort(kind="stable")]
 
     def _places_of(self, rows: np.ndarray) -> np.ndarray:
         firsts, ends = (self.former["row"].searchsorted(rows, side) for side in ("left", "right"))

@@ -111,6 +111,11 @@ class ShardQueries:
         """The first day of each id's present owner; 0 if it has had no other."""
         return self._derived.owners.of(rows)["since"]
 
+    @property
+    def sim_changes(self) -> np.ndarray:
+        """`SIM_CHANGE` records of the ids that have replaced another, in order of row."""
+        return self._derived.owners.sim_changes
+
     def former_owners(self) -> History:
         """Of those who held an id before it was recycled."""
         former = self._derived.owners.former

@@ -41,7 +41,7 @@ class TriggerBook:
     def __init__(self, view: ShardView) -> None:
         self._shard = view.shard
         self.candidates, self.sent = Candidates(view.shard), Sent(view.shard)
-        self.adoption, self._revealed = Adoption(view, self.sent), SparseColumns(_REVEALED, "as_of")
+        self.adoption, self._revealed = Adoption(view, self.sent, self.candidates), SparseColumns(_REVEALED, "as_of")
         self.tracked = self.candidates.slots | {
             "sent_triggers": self.sent.latest,
             "earlier_triggers": self.sent.earlier,

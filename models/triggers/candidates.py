@@ -62,6 +62,13 @@ class Candidates:
             self._settled[rows] = False
             self._recount(rows)
 
+    def add_if_newer(self, rows: np.ndarray, records: np.ndarray) -> None:
+        """They may be of any types. Of several for one slot, the last counts."""
+        for name, occasions in _SLOTS.items():
+            held = self.slots[name].records.take(rows)
+            new = np.isin(records["type"], occasions) & (records["moment"] > held["moment"] * (held["type"] > 0))
+            self.add(rows[new], records[new])
+
     def drop(self, rows: np.ndarray, types: np.ndarray) -> None:
         if len(rows):
             for slot in self.slots.values():

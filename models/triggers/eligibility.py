@@ -14,7 +14,16 @@ from ebbwatch.models.triggers.arms import UNKNOWN_ARM
 from ebbwatch.models.triggers.book import TriggerBook
 from ebbwatch.models.triggers.matching import NO_RULE, Facts, first_rules
 from ebbwatch.models.triggers.options import TriggerOptions
-from ebbwatch.models.triggers.records import NO_SILENCE, NO_WAVE, CancelCause, Occasion, expiry_of, id_hashes, pairs
+from ebbwatch.models.triggers.records import (
+    NO_SILENCE,
+    NO_WAVE,
+    CancelCause,
+    Occasion,
+    among,
+    expiry_of,
+    id_hashes,
+    pairs,
+)
 from ebbwatch.models.triggers.report import Review
 from ebbwatch.models.triggers.view import ShardView
 
@@ -83,7 +92,9 @@ def judge(view: ShardView, book: TriggerBook, policy: Policy) -> Cases:
         return Cases(rows, records, rows, rows, rows)
     rules = first_rules(policy.options.triggers, Facts(view, rows, records))
     past = _Past(book, rows, records)
-    cooled_at, repeats_at = past.cooled_at(policy.options), past.repeats_at(policy.options, rules)
+    rests_since = np.maximum(past.last_sent_at(), _sim_changed_at(view, rows))
+    cooled_at = rests_since + policy.options.cool_down_days * SECONDS_A_DAY
+    repeats_at = past.repeats_at(policy.options, rules)
     is_early = records["wave"] > max(view.shard.as_of, NO_WAVE)
     not_before, expires_at = np.max([cooled_at, repeats_at, records["moment"] * is_early], axis=0), expiry_of(records)
     approved, discarded = _reviewed(records, policy)
@@ -91,7 +102,7 @@ def judge(view: ShardView, book: TriggerBook, policy: Policy) -> Cases:
         Eligibility.NO_LONGER_TRUE: records["lapsed"] | ~_holds(view, rows, records),
         Eligibility.DISCARDED: discarded,
         Eligibility.NO_RULE_MATCHES: rules == NO_RULE,
-        Eligibility.DO_NOT_CONTACT: _among(id_hashes(view.shard, rows), policy.listed),
+        Eligibility.DO_NOT_CONTACT: among(id_hashes(view.shard, rows), policy.listed),
         Eligibility.SUPERSEDED: past.supersedes(),
         Eligibility.IN_COOL_DOWN: cooled_at > expires_at,
         Eligibility.RULE_FIRED_RECENTLY: repeats_at > expires_at,
@@ -115,8 +126,8 @@ class _Past:
         self._sent, self._new = history[places], records[self._cases]
         self._arms, self._count = book.sent.arms, len(rows)
 
-    def cooled_at(self, options: TriggerOptions) -> np.ndarray:
-        return self._most(self._sent["second"].astype(np.int64) + options.cool_down_days * SECONDS_A_DAY)
+    def last_sent_at(self) -> np.ndarray:
+        return self._most(self._sent["second"])
 
     def repeats_at(self, options: TriggerOptions, rules: np.ndarray) -> np.ndarray:
         """When each candidate's rule may fire again. A trigger stored without its rule counts by its type."""
@@ -140,6 +151,14 @@ class _Past:
         most = np.zeros(self._count, np.int64)
         np.maximum.at(most, self._cases, values.astype(np.int64))
         return most
+
+
+def _sim_changed_at(view: ShardView, rows: np.ndarray) -> np.ndarray:
+    """A Unix time, or 0. The previous id is in another shard, and may have had a trigger until that moment."""
+    changes, seconds = view.shard.sim_changes, np.zeros(len(rows), np.int64)
+    owners, places = pairs(changes["row"], rows)
+    np.maximum.at(seconds, owners, changes["second"][places])
+    return seconds
 
 
 def _reviewed(records: np.ndarray, policy: Policy) -> tuple[np.ndarray, np.ndarray]:
@@ -167,9 +186,3 @@ def _holds(view: ShardView, rows: np.ndarray, records: np.ndarray) -> np.ndarray
     }
     holds = np.select([records["type"] == occasion for occasion in tests], list(tests.values()), False)
     return holds & view.shard.is_present(rows) & ~have_returned(view.shard, rows, records["silent_after"])
-
-
-def _among(hashes: np.ndarray, listed: np.ndarray) -> np.ndarray:
-    if len(listed) == 0:
-        return np.zeros(len(hashes), bool)
-    return listed.take(listed.searchsorted(hashes), mode="clip") == hashes

@@ -76,7 +76,8 @@ SENT = np.dtype(
 
 SENT_TO_ROW = np.dtype([("row", "<i4"), *SENT.descr])
 SENT_TO_HASH = np.dtype([("hash", "<u8"), *SENT.descr])
-"""For another namespace, where the subscriber has another row."""
+CANDIDATE_OF_HASH = np.dtype([("hash", "<u8"), *CANDIDATE.descr])
+"""These two are for another namespace, where the subscriber has another row."""
 
 
 class SparseColumns(TrackedColumns):
@@ -132,6 +133,13 @@ def pairs(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
     first, end = ordered.searchsorted(wanted, "left"), ordered.searchsorted(wanted, "right")
     owners = np.repeat(np.arange(len(wanted)), end - first)
     return owners, first[owners] + np.arange(len(owners)) - owners.searchsorted(owners)
+
+
+def among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Like `np.isin`, but quick however long the sorted array is."""
+    if len(ordered) == 0:
+        return np.zeros(len(hashes), bool)
+    return ordered.take(ordered.searchsorted(hashes), mode="clip") == hashes
 
 
 def id_hashes(shard: Shard, rows: np.ndarray) -> np.ndarray:

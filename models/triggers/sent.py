@@ -21,6 +21,7 @@ from ebbwatch.models.triggers.records import (
     Occasion,
     SparseColumns,
     TrackedLog,
+    among,
     id_hashes,
     iso_times,
     recast,
@@ -168,9 +169,9 @@ class Sent:
         self.cancel(rows[~is_first_use(self._shard, rows, self.latest.records[rows])], CancelCause.RETRACTED)
 
     def block(self, listed: np.ndarray) -> None:
-        """Cancel the triggers of those whose hashes are on the do-not-contact list."""
+        """Cancel the triggers of those whose hashes are on the do-not-contact list, which is sorted."""
         rows = np.flatnonzero(self.latest.records["open"])
-        self.cancel(rows[np.isin(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
+        self.cancel(rows[among(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
 
     def put(self, rows: np.ndarray, records: np.ndarray) -> None:
         before, watched = self.latest.records[rows], _is_watched(records)

@@ -1,5 +1,6 @@
 """The shards' triggers as last committed, for commands. No worker is needed."""
 
+import time
 from collections.abc import AsyncIterator
 
 from ebbwatch.models.engine.journal import Journal
@@ -16,5 +17,5 @@ async def shard_copies(namespace: Namespace, service: Service, ledger: TriggerLe
         if (journal := await read_journal(namespace, service, shard)) and len(journal.engine.shard):
             journal.engine.forget(erasures_of(namespace))
             journal.triggers.adoption.expect(ledger.heritage(service))
-            journal.triggers.adoption.adopt()
+            journal.triggers.adoption.adopt(time.time())
             yield journal

@@ -1,5 +1,5 @@
 """What `triggers resume` does. Namespaces that share their input would each send the same triggers, so the
-right to send passes from one to the next, with the record of all that was sent."""
+right to send passes from one to the next, with the record of all that was sent and all that still waits."""
 
 from contextlib import AsyncExitStack
 
@@ -51,7 +51,7 @@ async def resume_without_source(namespace: Namespace, settings: Settings) -> str
 
 
 async def inherit(source: Namespace, target: Namespace) -> None:
-    """Give the target the source's sent triggers, hold-outs, do-not-contact list and discarded waves.
+    """Give the target the source's sent and waiting triggers, hold-outs, do-not-contact list and discarded waves.
 
     It only reads the source. A target that has not yet taken over the sending is left paused.
     """
@@ -71,7 +71,7 @@ async def _heritage(source: Namespace, service: Service, ledger: TriggerLedger) 
     parts = [ledger.heritage(service)]
     for shard in range(source.shards if source.has_rules else 0):
         if journal := await read_journal(source, service, shard):
-            parts.append(Heritage.of(journal.engine, journal.triggers.sent))
+            parts.append(Heritage.of(journal.engine, journal.triggers.sent, journal.triggers.candidates))
     return Heritage.joined(parts)
 
 

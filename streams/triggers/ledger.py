@@ -5,8 +5,10 @@ Only shards and the commands that need them read it. The control topic says when
 
 import asyncio
 import uuid
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from itertools import groupby
+from typing import ClassVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -15,7 +17,7 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.stored import pack, unpack
 from ebbwatch.models.triggers.arms import ARM
 from ebbwatch.models.triggers.inheritance import Heritage
-from ebbwatch.models.triggers.records import SENT_TO_HASH
+from ebbwatch.models.triggers.records import CANDIDATE_OF_HASH, SENT_TO_HASH, among
 from ebbwatch.models.version_1 import ledger_layout
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.batch_writer import one_record
@@ -28,39 +30,64 @@ from ebbwatch.streams.store.topic_checks import provide_topics
 
 MOST_LISTED = 20_000_000
 
-_ADD, _REMOVE, _ARMS = "add", "remove", "arms"
-_INHERITED = {_ARMS: ARM, **{service.value: SENT_TO_HASH for service in Service}}
+_ADD, _REMOVE, _SIM_CHANGES, _ARMS = "add", "remove", "sim-changes", "arms"
+_WAITING = {service: f"{service}-waiting" for service in Service}
+_INHERITED = {
+    _ARMS: ARM,
+    **{service.value: SENT_TO_HASH for service in Service},
+    **dict.fromkeys(_WAITING.values(), CANDIDATE_OF_HASH),
+}
 _FRAMING_BYTES = 600
 
 
 class TriggerLedger:
-    """A copy, of those subscribers whose hashes `owns` accepts."""
+    """A copy, which `read` brings up to date."""
 
-    def __init__(self, namespace: Namespace, owns: Callable[[np.ndarray], np.ndarray] | None = None) -> None:
-        self._namespace, self._owns = namespace, owns or (lambda hashes: np.ones(len(hashes), bool))
+    _shared: ClassVar[WeakValueDictionary[Namespace, "TriggerLedger"]] = WeakValueDictionary()
+
+    def __init__(self, namespace: Namespace) -> None:
+        self._namespace, self._reading = namespace, asyncio.Lock()
         self._partition = Partition(namespace.topics.ledger, 0)
         self._position = namespace.register[namespace.topics.ledger].start
-        self._version: str | None = None
+        self.version: str | None = None
         self.listed = np.zeros(0, np.uint64)  # sorted
+        self._followed = np.zeros(0, np.uint64)  # sorted: a key for each change of SIM that the list has followed
         self._inherited = {name: np.zeros(0, dtype) for name, dtype in _INHERITED.items()}
 
+    @classmethod
+    def shared(cls, namespace: Namespace) -> "TriggerLedger":
+        """One copy for all of a worker's shards."""
+        return cls._shared.setdefault(namespace, cls(namespace))
+
     def heritage(self, service: Service) -> Heritage:
-        return Heritage(self._inherited[service], self._inherited[_ARMS])
+        return Heritage(self._inherited[service], self._inherited[_ARMS], self._inherited[_WAITING[service]])
 
     @property
     def is_current(self) -> bool:
-        return self._version == self._namespace.control.get(folders.LEDGER_VERSION)
+        return self.version == self._namespace.control.get(folders.LEDGER_VERSION)
 
     async def read(self) -> "TriggerLedger":
         while not self.is_current:
+            await asyncio.shield(self._read_on())  # a shard that is revoked must not leave the others half a fetch
+        return self
+
+    async def _read_on(self) -> None:
+        async with self._reading:
+            if self.is_current:
+                return
             version = self._namespace.control.get(folders.LEDGER_VERSION)
             with self._namespace.client.fork() as client:
                 end = (await ends_of(client, [self._partition]))[self._partition]
                 async for records in Reader(client, self._partition, self._position, 16 << 20).until(end):
                     await asyncio.to_thread(self._apply, [records.values[at] for at in range(records.size)])
                     self._position = records.next_offset
-            self._version = version
-        return self
+            self.version = version
+
+    async def follow_sim_changes(self, previous: np.ndarray, new: np.ndarray) -> None:
+        """List the new ids of these listed ones. Each change is followed once, so that a later `remove` holds."""
+        keys = new - previous
+        if (is_due := ~among(keys, self._followed)).any():
+            await self._write([(_ADD, new[is_due]), (_SIM_CHANGES, keys[is_due])])
 
     async def add(self, hashes: np.ndarray, heritage: Mapping[Service, Heritage] | None = None) -> int:
         """Put subscribers on the list, and store triggers to inherit. Returns how many are newly listed."""
@@ -69,7 +96,7 @@ class TriggerLedger:
             raise InputError(f"the do-not-contact list holds at most {MOST_LISTED:,} ids; remove some first")
         arrays = [(_ADD, new)]
         for service, own in (heritage or {}).items():
-            arrays += [(_ARMS, own.arms), (service.value, own.records)]
+            arrays += [(_ARMS, own.arms), (service.value, own.records), (_WAITING[service], own.waiting)]
         await self._write(arrays)
         return len(new)
 
@@ -101,12 +128,13 @@ class TriggerLedger:
             dtype = _INHERITED.get(holds, np.dtype(np.uint64))
             data = np.concatenate([arrays.read("records", dtype) for _, arrays in run])
             if holds == _ADD:
-                self.listed = _distinct(np.concatenate([self.listed, data[self._owns(data)]]))
+                self.listed = _distinct(np.concatenate([self.listed, data]))
             elif holds == _REMOVE:
                 self.listed = _without(self.listed, _distinct(data))
+            elif holds == _SIM_CHANGES:
+                self._followed = _distinct(np.concatenate([self._followed, data]))
             else:
-                own = data if holds == _ARMS else data[self._owns(data["hash"])]
-                self._inherited[holds] = np.append(self._inherited[holds], own)
+                self._inherited[holds] = np.append(self._inherited[holds], data)
 
 
 def _distinct(hashes: np.ndarray) -> np.ndarray:

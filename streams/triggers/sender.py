@@ -10,7 +10,6 @@ It works in rounds. A round begins with the candidates that the rules allow at t
 Cancellations need none of this: the engine gives them with the change that causes them.
 """
 
-import asyncio
 import logging
 import time
 from dataclasses import replace
@@ -28,13 +27,11 @@ from ebbwatch.streams.scheduling import do, is_brief
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.decisions import decided_at, sender_of
-from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.progress import last_broadcast
-from ebbwatch.streams.store.routed import shard_of_hashes
 from ebbwatch.streams.triggers.barrier import Barrier
 from ebbwatch.streams.triggers.gate import Gate
-from ebbwatch.streams.triggers.ledger import TriggerLedger
+from ebbwatch.streams.triggers.ledger_share import LedgerShare
 from ebbwatch.streams.triggers.limits import DailyLimits
 from ebbwatch.streams.triggers.reporting import Reporter
 from ebbwatch.streams.triggers.waves import policy_of, shard_reports
@@ -53,8 +50,7 @@ class TriggerSender:
     ) -> None:
         self._namespace, self._service, self._routed, self._settings = namespace, service, routed, settings
         self._engine, self._book, self._checkpoint = journal.engine, journal.triggers, journal.checkpoint
-        number, shards = routed.number, namespace.shards
-        self._ledger = TriggerLedger(namespace, lambda hashes: shard_of_hashes(hashes, shards) == number)
+        number, self._ledger = routed.number, LedgerShare(namespace, journal, routed.number)
         self._gate, self._limits = Gate(namespace, service, number), DailyLimits(namespace, journal, number, settings)
         self._reporter = Reporter(journal, shard_reports(namespace, service).get(str(number)))
         self._round: int | None = None  # during one: the offset of the last broadcast before it began
@@ -77,13 +73,13 @@ class TriggerSender:
         """Whether triggers may be about to go."""
         if self._barrier:
             return not self._barrier.is_stuck
-        return self._limits.is_bidding or self._seen != self._stamp()
+        return self._limits.is_bidding or self._ledger.is_due or self._seen != self._stamp()
 
     def is_due(self, *, is_lagging: bool) -> bool:
         if self._barrier and self._barrier.is_passed(self._checkpoint.offset):
             return True
         rested = time.monotonic() > self._rest_until + _LAGGING_REST_SECONDS * is_lagging
-        return rested and (self._must_adopt or self._seen != self._stamp())
+        return rested and (self._ledger.is_due or self._seen != self._stamp())
 
     def let_go(self) -> None:
         if self._barrier:
@@ -92,14 +88,10 @@ class TriggerSender:
 
     async def step(self) -> bool:
         """Returns whether there are messages. The caller commits them together with the shard's state."""
-        if not self._ledger.is_current:
-            await self._ledger.read()
-            await asyncio.to_thread(self._take_ledger)
-        if self._must_adopt:
-            await asyncio.to_thread(self._adopt)
+        await self._ledger.catch_up()
         self.keep_time()
         self._seen, decided, has_passed = self._stamp(), decided_at(self._namespace), self._take_barrier()
-        policy = policy_of(self._namespace, self._service, self._settings, self._ledger)
+        policy = policy_of(self._namespace, self._service, self._settings, self._ledger.whole)
         cases = await do(lambda: self._judge(policy), briefly=self._has_little_to_judge)
         if decided == decided_at(self._namespace):  # otherwise the cases are out of date, and the next step acts
             self._reporter.judged_at = self._namespace.control.position
@@ -167,21 +159,6 @@ class TriggerSender:
         book, control = self._book, self._namespace.control
         outside = (control.position, book.now // _WALL_SECONDS) if book.candidates else decided_at(self._namespace)
         return book.candidates.changes, self._checkpoint.broadcast_offset, outside, self._limits.today
-
-    def _take_ledger(self) -> None:
-        self._book.adoption.expect(self._ledger.heritage(self._service))
-        self._book.sent.block(self._ledger.listed)
-
-    @property
-    def _must_adopt(self) -> bool:
-        """Not during a replay or a load: half of a subscriber's records could cancel a trigger that still holds."""
-        return self._book.adoption.is_due and not unfinished_loads(self._namespace)
-
-    def _adopt(self) -> None:
-        before = len(self._book.sent)
-        self._book.adoption.adopt()
-        if len(self._book.sent) > before:
-            self._book.sent.block(self._ledger.listed)
 
     def _take_barrier(self) -> bool:
         """Whether one has just been passed. Each serves once."""

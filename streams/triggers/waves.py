@@ -11,7 +11,7 @@ from ebbwatch.models.triggers.options import TriggerOptions
 from ebbwatch.models.triggers.report import Review, TriggerReport
 from ebbwatch.models.triggers.sent import COUNTS, GROUPS
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.decisions import decided_at, is_paused, sender_of  # noqa: F401
+from ebbwatch.streams.store.decisions import is_paused, sender_of
 from ebbwatch.streams.store.folders import HOLD_OUT
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.ledger import TriggerLedger

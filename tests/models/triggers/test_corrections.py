@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 
+from ebbwatch.models.events.text import Text
 from ebbwatch.models.messages import Cancellation, Trigger
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.triggers.eligibility import Eligibility
@@ -192,3 +193,12 @@ def test_a_new_owners_first_use_counts_though_it_came_before_their_activation():
     assert campaign.at("2024-04-22").add("a", "2024-04-21T10:00").send() == []
     (trigger,) = campaign.account("a", "2024-04-21", status="activated").send()
     assert (trigger["type"], trigger["occurred_at"][:10]) == ("new", "2024-04-21")
+
+
+def test_a_change_of_sim_starts_a_cool_down_and_names_the_previous_id():
+    campaign = Campaign(triggers=[{"type": "new", "action": "hello"}]).at("2024-05-02")
+    campaign.account("b", "2024-05-01", previous_id="a").account("c", "2024-05-01", status="activated")
+    campaign.add("b", "2024-05-01").add("c", "2024-05-01").forget("a").crash()
+    assert campaign.engine.shard.sim_changes["previous"].tolist() == Text.of(["a"]).hashes().tolist()
+    sent = [[each["subscriber_id"] for each in campaign.at(f"2024-05-0{day}").send()] for day in (2, 7, 8)]
+    assert sent == [["c"], [], ["b"]]

@@ -125,12 +125,14 @@ def test_a_hold_outs_trigger_names_no_action_and_counts_apart():
 def test_an_heir_keeps_the_cool_down_and_cancels_for_subscribers_who_appear_later():
     source, heir = triggered(), Campaign().add("b", "2024-04-10")
     for step in (heir.commit, lambda: heir.add("a", "2024-02-10", "2024-03-10"), heir.crash):
-        step().book.adoption.expect(Heritage.of(source.engine, source.book.sent))
-        heir.book.adoption.adopt()
+        step().book.adoption.expect(Heritage.of(source.engine, source.book.sent, source.book.candidates))
+        heir.book.adoption.adopt(heir.now)
     assert heir.close("2024-04-30").verdicts() == {"a": Eligibility.SUPERSEDED}
 
-    heir.add("a", "2024-05-02").crash().book.adoption.expect(Heritage.of(source.engine, source.book.sent))
-    heir.book.adoption.adopt()
+    heir.add("a", "2024-05-02").crash().book.adoption.expect(
+        Heritage.of(source.engine, source.book.sent, source.book.candidates)
+    )
+    heir.book.adoption.adopt(heir.now)
     assert [each["cancels"] for each in heir.add("a", "2024-05-03").messages] == [source.messages[0]["id"]]
 
 
@@ -138,7 +140,7 @@ def test_an_heir_that_has_seen_the_return_cancels_a_trigger_that_the_first_relea
     heir = leaver().add("a", "2024-05-02", kind="recharge")
     _, stored = unpack((Path(__file__).parents[2] / "fixtures" / "trigger-ledger-1.bin").read_bytes(), ledger_layout)
     heir.book.adoption.expect(Heritage(stored.read("records", SENT_TO_HASH)))
-    heir.book.adoption.adopt()
+    heir.book.adoption.adopt(heir.now)
     assert [each["cancels"] for each in heir.commit().messages] == ["prepaid:a:trigger:1714543200"]
 
 

@@ -216,3 +216,38 @@ def test_a_replay_cancels_an_inherited_trigger_only_by_the_whole_input(operator,
     heir.caught_up()
     cancelled = eventually(lambda: heir.read("retention-triggers"))
     assert [(each["subscriber_id"], each["cause"]) for each in cancelled] == [("left", "terminated")]
+
+
+def test_status_is_not_caught_up_until_the_shards_have_acted_on_a_resume(operator):
+    operator.start([("leaver", "03-10")]).decide("pause")
+    operator.close_april().worker.stop()
+    operator.live.command("triggers", "resume")
+    assert operator.live.status("prepaid")["waiting_for"] == "triggers are being decided"
+    operator.live.worker("--no-retrain")
+    operator.live.caught_up()
+    assert operator.triggered == ["leaver"]
+
+
+def test_the_do_not_contact_list_follows_changes_of_sim_until_the_new_id_is_taken_off(operator):
+    changes = {"second": "first", "third": "second", "consents": "was-listed", "free": "never-listed"}
+    operator.start([(new, "03-10") for new in changes]).decide("do-not-contact", "add", "first")
+    records = [{"subscriber_id": new, "time": "2024-03-01", "previous_id": old} for new, old in changes.items()]
+    operator.live.send("accounts", records)
+    operator.decide("do-not-contact", "add", "was-listed")
+    assert "Removed 1" in operator.decide("do-not-contact", "remove", "consents")
+    assert operator.close_april().triggered == ["consents", "free"]
+
+
+def test_moving_over_to_a_replay_sends_what_was_still_waiting_and_nothing_twice(operator, monkeypatch):
+    rules = 'triggers = [{ type = "at_risk", action = "call_them", max_per_day = 1 }]'
+    operator.start([("early", "03-10"), ("early", "03-10", 9), ("late", "03-10")], rules).close_april()
+    assert operator.triggered == ["early"]
+    live = operator.at("05-01T10").live
+    live.command("replay", "--into", (heir := live.named(f"{live.namespace}-heir")).namespace)
+    live.command("triggers", "pause")
+    heir.command("triggers", "resume")
+    for _ in range(2):
+        worker = heir.worker("--no-retrain").ready()
+        heir.caught_up()
+        assert [each["subscriber_id"] for each in heir.read("retention-triggers")] == ["late"]
+        worker.kill()
