@@ -3,8 +3,8 @@
 A first close may give tens of millions. As alerts they take 17 bytes each, as a frame 150, and as JSON 300.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Iterator
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -71,13 +71,14 @@ class OutputRows:
     def json(self, end: bytes = b"") -> Text:
         """An object for each row, followed by `end`. They follow one another in `data`, and fill it."""
         parts: list[Part] = []
+        spelled = cache(_each_escaped)  # a subscriber's id is in two columns
         for are_series, named in groupby(self._columns.items(), lambda item: isinstance(item[1], pl.Series)):
             if are_series:
                 objects = Text.from_series(pl.DataFrame(dict(named)).to_struct().struct.json_encode())
                 parts += b",", _each(Text(objects.data, objects.starts + 1, objects.ends - 1))
             else:
                 for name, column in named:
-                    parts += b",", orjson.dumps(name), b":", *_json_parts(column)
+                    parts += b",", orjson.dumps(name), b":", *_json_parts(column, spelled)
         return concatenate([b"{", *parts[1:], b"}", end], len(self))
 
     @cached_property
@@ -96,26 +97,26 @@ def _text_of(column: Column, count: int, prefix: str = "") -> Text:
     column = Text.from_series(column) if isinstance(column, pl.Series) else column
     if isinstance(column, Text) and not prefix:
         return column
-    parts = column if isinstance(column, list) else [column]
-    return concatenate([prefix.encode(), *(_part(each, str.encode) for each in parts)], count)
+    return concatenate([prefix.encode(), *_parts(column, str.encode, _each)], count)
 
 
-def _json_parts(column: Column) -> Iterable[Part]:
-    assert not isinstance(column, pl.Series)
-    if isinstance(column, Picked | np.ndarray):
-        return [_part(column, orjson.dumps)]
-    return [b'"', *(_part(each, _escaped) for each in (column if isinstance(column, list) else [column])), b'"']
+def _json_parts(column: Column, spell_text: Callable[[Text], Part]) -> list[Part]:
+    if isinstance(column, Text | list):
+        return [b'"', *_parts(column, _escaped, spell_text), b'"']
+    return [*_parts(column, orjson.dumps, spell_text)]
 
 
-def _part(column: Picked | Text | np.ndarray, spell: Callable[[Any], bytes]) -> Part:
-    if isinstance(column, Picked):
-        return spell(column.values[0]) if column.places is None else (_words(column.values, spell), column.places)
-    if isinstance(column, np.ndarray):
-        return column
-    words, places = _each(column)
-    if spell is _escaped and _needs_escapes(words.data):
-        return _each(Text.of(map(spell, column.to_list())))
-    return words, places
+def _parts(column: Column, spell: Callable[[Any], bytes], spell_text: Callable[[Text], Part]) -> Iterator[Part]:
+    for each in column if isinstance(column, list) else [column]:
+        if isinstance(each, Picked):
+            yield spell(each.values[0]) if each.places is None else (_words(each.values, spell), each.places)
+        else:
+            yield spell_text(each) if isinstance(each, Text) else np.asarray(each)
+
+
+def _each_escaped(text: Text) -> tuple[Words, np.ndarray]:
+    words, places = _each(text)
+    return _each(Text.of(map(_escaped, text.to_list()))) if _needs_escapes(words.data) else (words, places)
 
 
 def _each(text: Text) -> tuple[Words, np.ndarray]:

@@ -49,8 +49,9 @@ class Sample:
     @cached_property
     def drawn(self) -> np.ndarray:
         """Points in a shuffled order that does not depend on the order of arrival; any prefix is a sample."""
-        bits = self.points.view(np.uint64)
-        order = np.argsort((bits ^ (bits >> np.uint64(32))) @ _MIXERS[: len(self.features)])
+        blocks = np.array_split(self.points.view(np.uint64), len(self.points) // MOST_DRAWN + 1)
+        mixers = _MIXERS[: len(self.features)]
+        order = np.argsort(np.concatenate([(bits ^ (bits >> np.uint64(32))) @ mixers for bits in blocks]))
         places = np.random.default_rng(0).choice(len(order), min(len(order), MOST_DRAWN), replace=False)
         return self.points[order[places]]
 

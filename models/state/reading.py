@@ -16,11 +16,11 @@ def read_events(log: Log, rows: np.ndarray, first_days: np.ndarray, end_days: np
     """`History.starts` and `History.entries`: the events that count, within each subscriber's given days."""
     chains, spans = log.chains.take(rows), np.stack([first_days, end_days], axis=1, dtype=np.int64)
     entries, sizes = np.empty(chains["counted"].sum(dtype=np.int64), ENTRY), np.zeros(len(rows) + 1, np.int64)
-    filled = plural = 0
+    walkers, filled, plural = np.empty(8 * AHEAD, np.int64), 0, 0
     for first in range(0, len(rows), _BLOCK):
         block = slice(first, first + _BLOCK)
         keys = np.empty(chains["counted"][block].sum(dtype=np.int64), np.int64)
-        keys = keys[: _follow(log.entries, chains[block], spans[block], keys, sizes[1:][block])]
+        keys = keys[: _follow(log.entries, chains[block], spans[block], walkers, keys, sizes[1:][block])]
         keys.sort()
         plural += _copy_out(log.entries, keys, entries[filled:])
         filled += len(keys)
@@ -44,28 +44,34 @@ def _one_by_one(starts: np.ndarray, entries: np.ndarray) -> tuple[np.ndarray, np
 
 
 @kernel
-def _follow(entries: np.ndarray, chains: np.ndarray, spans: np.ndarray, keys: np.ndarray, sizes: np.ndarray) -> int:
+def _follow(
+    entries: np.ndarray, chains: np.ndarray, spans: np.ndarray, walkers: np.ndarray, keys: np.ndarray, sizes: np.ndarray
+) -> int:
     """Write a key of subscriber, day and place for each entry that is wanted. Uses `chains` up.
 
-    Several chains advance in turn, so that their cache misses overlap.
+    Several chains advance in turn, so that their cache misses overlap. `walkers` holds those that have not ended.
     """
     found = 0
-    for first in range(0, len(chains), 2 * AHEAD):
-        walking = True
+    for first in range(0, len(chains), len(walkers)):
+        walking = 0
+        for owner in range(first, min(first + len(walkers), len(chains))):
+            prefetch(entries, np.int64(chains[owner].newest) - 1)
+            walkers[walking], walking = owner, walking + (chains[owner].newest > 0)
         while walking:
-            walking = False
-            for owner in range(first, min(first + 2 * AHEAD, len(chains))):
+            turns, walking = walking, 0
+            for turn in range(turns):
+                owner = walkers[turn]
                 place = np.int64(chains[owner].newest) - 1
-                if place >= 0:
-                    entry, walking = entries[place], True
-                    chains[owner].newest = entry.previous
-                    prefetch(entries, np.int64(entry.previous) - 1)
-                    is_blank = entry.flags & USED == 0 and entry.detail == 0 and np.isnan(entry.money)  # a total of 0
-                    is_wanted = entry.flags & COUNTS and (IS_PURCHASE[entry.kind] or not is_blank)
-                    if is_wanted and spans[owner, 0] <= entry.day < spans[owner, 1]:
-                        keys[found] = owner << 48 | entry.day << 32 | place
-                        sizes[owner] += 1
-                        found += 1
+                entry = entries[place]
+                chains[owner].newest = entry.previous
+                prefetch(entries, np.int64(entry.previous) - 1)
+                walkers[walking], walking = owner, walking + (entry.previous > 0)
+                is_blank = entry.flags & USED == 0 and entry.detail == 0 and np.isnan(entry.money)  # a total of 0
+                is_wanted = entry.flags & COUNTS and (IS_PURCHASE[entry.kind] or not is_blank)
+                if is_wanted and spans[owner, 0] <= entry.day < spans[owner, 1]:
+                    keys[found] = owner << 48 | entry.day << 32 | place
+                    sizes[owner] += 1
+                    found += 1
     return found
 
 

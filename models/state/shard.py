@@ -54,12 +54,7 @@ class Shard(ShardQueries):
         return results if results.any() else None
 
     def _add(self, events: Events, arrival_day: int) -> Change:
-        rows, loads = self.subscribers.number(events.subscribers), events.loads
-        self._derived.cover(len(self))
-        self.arrivals.note(arrival_day, self.log.count, loads)
-        append_events(self.log, events, rows, self.genre_lists, self.attribute_texts)
-        folded = self._derived.fold(*self._terms)
-        self.duplicates += folded.repeats
+        (rows, folded), loads = self._fold_in(events, arrival_day), events.loads
         kinds, stands = events.records["kind"], folded.results & STANDS != 0
         counting = (events.records, rows) if stands.all() else (events.records.compress(stands), rows[stands])
         if not self.log.has_ranks:  # so there has been no load, correction or account record
@@ -76,6 +71,23 @@ class Shard(ShardQueries):
         return Change(
             rows, spenders, ended, alerts, folded.results, counting[0], counting[1], revised, corrected, silenced
         )
+
+    def fill(self, events: Events) -> None:
+        """`add` for a shard that has never been closed and that no engine follows, so nobody asks what changed."""
+        assert self.as_of == NO_DAY
+        if (results := self._screen(events, None)) is not None:
+            events = events.take(np.flatnonzero(results == 0))
+        self._derived.derive_again(self._fold_in(events, arrival_day=0)[1].unsure)
+
+    def _fold_in(self, events: Events, arrival_day: int) -> tuple[np.ndarray, Folded]:
+        """Returns each event's row too."""
+        rows = self.subscribers.number(events.subscribers)
+        self._derived.cover(len(self))
+        self.arrivals.note(arrival_day, self.log.count, events.loads)
+        append_events(self.log, events, rows, self.genre_lists, self.attribute_texts)
+        folded = self._derived.fold(*self._terms)
+        self.duplicates += folded.repeats
+        return rows, folded
 
     def _derive_and_announce(self, folded: Folded) -> np.ndarray:
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:

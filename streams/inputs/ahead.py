@@ -7,7 +7,7 @@ from contextlib import closing
 from typing import TypeVar
 
 Item = TypeVar("Item")
-_DEPTH = 5
+_DEPTH = 3
 
 
 def ahead(items: Iterable[Item]) -> Generator[Item, None, None]:

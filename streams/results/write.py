@@ -35,7 +35,7 @@ RESULT_FILES = (
 
 
 def write_results(folder: Path, results: ResultSet, file_format: FileFormat = "csv") -> None:
-    with ThreadPoolExecutor(1) as background:
+    with ThreadPoolExecutor(2) as background:
         written = [
             background.submit(_write_output, results.outputs, field, folder / name, file_format)
             for field, name in OUTPUT_FILES.items()

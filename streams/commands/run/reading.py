@@ -70,7 +70,7 @@ def _with_accounts(taken: ServiceInput, readers: Readers) -> ServiceInput:
         events, rows = chunk.accounts.of(taken.shard.service)
         is_due = events.records["day"] <= taken.as_of
         later += len(np.unique(rows[~is_due]))
-        taken.shard.add(events.take(np.flatnonzero(is_due)), arrival_day=0)
+        taken.shard.fill(events.take(np.flatnonzero(is_due)))
     taken.shard.log.drop_index()
     if not (reader := readers.accounts):
         return taken
@@ -102,7 +102,7 @@ def _fold(shard: Shard, reader: EventReader, last_day: int) -> np.ndarray:
             if _count(events.records, last_day, counts):
                 events = events.take(np.flatnonzero(events.records["day"] <= last_day))
             is_first = not len(shard)
-            shard.add(events, arrival_day=0)
+            shard.fill(events)
             if is_first:
                 shard.expect(1.1 * reader.size / max(chunk.position, 1))
             # A first write to memory costs as much as the fold, so the other core makes it ahead of time.

@@ -56,9 +56,11 @@ def _is_coded(array: Any) -> bool:
 
 def _words(array: Any) -> Coded:
     """A null is an empty word, after the others."""
-    array.validate(full=True)
+    array.dictionary.validate(full=True)
     words = Text.from_arrow(array.dictionary)
     numbers = _numbers(array.indices, len(words)).astype(np.int32)
+    if numbers.view(np.uint32).max(initial=0) >= len(words):  # a null, or a code out of range
+        array.validate(full=True)
     return Coded(numbers, Text(words.data, np.append(words.starts, 0), np.append(words.ends, 0)))
 
 
