@@ -4,7 +4,7 @@ import gc
 
 
 def launch() -> None:
-    gc.set_threshold(20_000)  # nearly all objects come from imports, and searching them frees nothing
+    gc.set_threshold(20_000, 100)  # nearly all objects come from imports, and searching them frees nothing
     from ebbwatch.streams.cli.main import main
 
     try:

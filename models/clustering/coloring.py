@@ -4,7 +4,6 @@ They do exactly when the graph of the pairs beyond the limit can be colored with
 """
 
 import numpy as np
-from pysat.solvers import Minisat22
 
 from ebbwatch.models.clustering.budget import Budget, Exhausted
 
@@ -27,6 +26,8 @@ class Coloring:
     """
 
     def __init__(self, k: int, limit: float) -> None:
+        from pysat.solvers import Minisat22
+
         self.k = k
         self.limit = limit
         self._solver = Minisat22()

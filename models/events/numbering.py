@@ -108,8 +108,12 @@ def _look_up(
     """Corrects the guesses. Stops early where a new string does not fit; with no `room` at all, it adds nothing."""
     for i in range(done, len(starts)):
         if count > 4096 and i + 2 * _AHEAD < len(starts):
-            prefetch(offsets, numbers[i + 2 * _AHEAD])
-            prefetch(known, offsets[max(numbers[i + _AHEAD], 0)])
+            far, near = numbers[i + 2 * _AHEAD], max(numbers[i + _AHEAD], 0)
+            prefetch(offsets, far)
+            prefetch(offsets, far + 1)  # both ends, which may lie in two cache lines
+            prefetch(known, offsets[near])
+            prefetch(known, offsets[near + 1] + 7)
+            prefetch(slots, _home(slots, hashes[i + _AHEAD]) * (numbers[i + _AHEAD] < 0))
         guess = np.int64(numbers[i])
         if guess >= 0 and _equal(data, starts[i], ends[i], known, offsets[guess], offsets[guess + 1]):
             continue

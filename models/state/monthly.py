@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
-from ebbwatch.models.compiled import kernel
+from ebbwatch.models.compiled import kernel, prefetch
 from ebbwatch.models.events.kinds import Kind
 from ebbwatch.models.state.entries import MANY, USED
 from ebbwatch.models.state.history import ENTRY, History
+from ebbwatch.models.state.log import AHEAD
 from ebbwatch.models.state.lrfmp import moves_money
 from ebbwatch.models.state.shard import Shard
 
@@ -46,7 +47,10 @@ def _span(entries: np.ndarray) -> tuple[int, int]:
 @kernel
 def _add_up(entries: np.ndarray, first_month: int, spend: np.ndarray, last_days: np.ndarray) -> None:
     for at in range(len(entries)):
-        entry = entries[at]
+        entry, coming = entries[at], entries[min(at + 2 * AHEAD, len(entries) - 1)]
+        cell = (MONTH_OF_DAY[coming.day] - first_month) * spend.shape[1] + coming.row
+        prefetch(last_days, cell)
+        prefetch(spend, cell * moves_money(coming.kind))
         month = MONTH_OF_DAY[entry.day] - first_month
         if entry.flags & USED:
             last_days[month, entry.row] = max(last_days[month, entry.row], entry.day)

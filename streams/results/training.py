@@ -10,7 +10,8 @@ import orjson
 from ebbwatch.models.calendar import date_of
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.errors import NotEnoughData
-from ebbwatch.models.risk import RiskModel, everyone_in, fit_risk_model
+from ebbwatch.models.risk.fit import everyone_in, fit_risk_model
+from ebbwatch.models.risk.model import RiskModel
 from ebbwatch.models.risk.study.study import Subject, run_study
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.model_folder import MODEL_FILES, write_models

@@ -17,7 +17,9 @@ async def train(name: str, service: str) -> dict[str, Any]:
     from ebbwatch.models.calendar import last_closed_month
     from ebbwatch.models.errors import NotEnoughData
     from ebbwatch.models.events.kinds import Service
-    from ebbwatch.models.risk import RiskModel, everyone_in, fit_risk_model, judge_successor
+    from ebbwatch.models.risk.fit import everyone_in, fit_risk_model
+    from ebbwatch.models.risk.model import RiskModel
+    from ebbwatch.models.risk.succession import judge_successor
     from ebbwatch.streams.settings import load_settings
     from ebbwatch.streams.store.namespace import existing_namespace
     from ebbwatch.streams.store.risk_models import RiskModels, training_shards

@@ -10,7 +10,7 @@ from ebbwatch.models.calendar import LAST_DAY, SECONDS_A_DAY, day_of
 from ebbwatch.models.events.check import check
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.risk import fit_risk_model
+from ebbwatch.models.risk.fit import fit_risk_model
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.shard import Shard
 

@@ -4,9 +4,9 @@ import numpy as np
 
 from ebbwatch.models.calendar import MONTH_OF_DAY, month_name
 from ebbwatch.models.engine.engine import Engine
-from ebbwatch.models.risk import everyone_in
 from ebbwatch.models.risk.examples import panel
 from ebbwatch.models.risk.features import recall
+from ebbwatch.models.risk.fit import everyone_in
 from ebbwatch.models.risk.forecast_fit import ForecastData
 from ebbwatch.models.risk.study.person_months import lifetimes_of
 from tests.support.events import accounts_of

@@ -7,13 +7,15 @@ import numpy as np
 import pytest
 from scipy.integrate import quad
 
-from ebbwatch.models.risk import RiskModel, fit_risk_model, judge_successor
 from ebbwatch.models.risk.evaluation import auc_of, spend_quality
 from ebbwatch.models.risk.features import recall
+from ebbwatch.models.risk.fit import fit_risk_model
 from ebbwatch.models.risk.flag_quality import Flagging
 from ebbwatch.models.risk.flags import current_in
 from ebbwatch.models.risk.forecast_fit import ForecastData, fit_forecast
+from ebbwatch.models.risk.model import RiskModel
 from ebbwatch.models.risk.pareto import Pareto, fit_pareto
+from ebbwatch.models.risk.succession import judge_successor
 from ebbwatch.models.state.churn import Status, standing
 from tests.support.histories import CUT, RULES, START, calls, day, operator, operator_events, operator_model, shard_of
 

@@ -11,12 +11,14 @@ import pytest
 from ebbwatch.models.calendar import LAST_DAY, last_day_of
 from ebbwatch.models.errors import EbbwatchError, InputError, NotEnoughData
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.models.risk import RiskModel, fit_risk_model, judge_successor
 from ebbwatch.models.risk.evaluation import auc_of
 from ebbwatch.models.risk.features import in_play
+from ebbwatch.models.risk.fit import fit_risk_model
 from ebbwatch.models.risk.hazard import Hazard
 from ebbwatch.models.risk.learners import forest_of
+from ebbwatch.models.risk.model import RiskModel
 from ebbwatch.models.risk.periods import Periods
+from ebbwatch.models.risk.succession import judge_successor
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY, standing
 from tests.support.histories import (
@@ -130,7 +132,7 @@ def test_a_model_of_the_first_format_gives_its_scores_without_the_fitting_librar
     script = f"""
 import json, sys
 from tests.support.histories import *
-from ebbwatch.models.risk import RiskModel
+from ebbwatch.models.risk.model import RiskModel
 history = shard_of(calls("a", "2023-01-10", "2023-02-20") + calls("b", "2023-03-16")).history()
 model = RiskModel.from_dict(json.load(open({str(FIXTURE)!r})))
 model.explain(history, RULES, CUT)
