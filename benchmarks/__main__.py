@@ -16,6 +16,7 @@ from benchmarks.files import SHAPES
 from benchmarks.measures import (
     backlog,
     commands,
+    features,
     files,
     idle,
     latency,
@@ -49,6 +50,7 @@ MEASURES = {
         workers,
         startup,
         commands,
+        features,
         risk,
         forecast,
         clustering,
