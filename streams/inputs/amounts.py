@@ -7,7 +7,7 @@ import numpy as np
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.columns import ColumnFinder
 from ebbwatch.streams.inputs.forms.table import Table
-from ebbwatch.streams.inputs.headers import counts_units, names_recharges, plain, set_of, stem, words_in
+from ebbwatch.streams.inputs.headers import ALIASES, counts_units, names_recharges, plain, set_of, stem, words_in
 from ebbwatch.streams.inputs.questions import words
 from ebbwatch.streams.inputs.questions.question import Question, answer, sql_column
 from ebbwatch.streams.inputs.spelling.cells import shown
@@ -21,7 +21,11 @@ _QUALIFIERS = _PARTS_OF_ONE.keys() | set_of(
 )
 _OF_ONE_UNIT = {"unit", "per", "each", "item", "lineitem"}
 _SIDE_COSTS = ("fee", "cost")
-_QUALIFIED_TOTAL = re.compile(r"(?:total|gross|amount|price) (?:due|(?:inc|incl|including|ex|excl|with|after) \w+)")
+_NO_MONEY = set_of(
+    "id no nr num number code key sku zip postcode year month day days date time timestamp age hours minutes mins "
+    "seconds secs duration runtime length size count quantity qty units rating score rank tier level season episode "
+    "channel resolution bitrate percent pct points revision"
+)
 _BILLED = re.compile(r"(?:bill(?:ed|able|ing)?|charge(?:d|able)|talk)(?:sec|secs|seconds|dur|duration)|talktime")
 _DURATION = {"duration", "dur", "seconds", "secs", "minutes", "mins"}
 _BYTES = {"bytes", "octets", "kb", "mb", "gb", "volume"}
@@ -52,7 +56,7 @@ def _price_among(finder: ColumnFinder, found: list[str]) -> dict[str, str]:
     if len(main) == 1 and main[0] in finder.aliased("price"):
         found = main
     if not main:  # a fee or cost is the price only where nothing else may be
-        found = [*(header for header in finder.free if _may_be_a_total(table, header)), *found]
+        found = [*(header for header in finder.free if _may_be_a_total(table, header, found[0])), *found]
     if len(found) > 1:
         raise finder.choice("price", found)
     return _in_whole_units(finder, {"price": found[0]})
@@ -105,8 +109,14 @@ def _names_money(header: str) -> bool:
     return bool(parts & {*_MONEY}) and parts <= {*_MONEY, *_QUALIFIERS}
 
 
-def _may_be_a_total(table: Table, header: str) -> bool:
-    return bool(_QUALIFIED_TOTAL.fullmatch(" ".join(words_in(header)))) and _holds_numbers(table, header)
+def _may_be_a_total(table: Table, header: str, fee: str) -> bool:
+    """Its header may be in any language, so the first rows decide: they hold numbers, and larger ones than the fee."""
+    is_known = _NO_MONEY & {*words_in(header)} or any(stem(header) in names for names in ALIASES.values())
+    if is_known or header == fee:
+        return False
+    numbers, fees = (Numbers().read(Text.of(table.sampled(each))) for each in (header, fee))
+    numbers, fees = np.abs(numbers[np.isfinite(numbers)]), np.abs(fees[np.isfinite(fees)])
+    return 2 * len(numbers) > len(table.sampled(header)) and (len(fees) == 0 or numbers.mean() > fees.mean())
 
 
 def _is_of_one_unit(header: str) -> bool:

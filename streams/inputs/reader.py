@@ -21,7 +21,7 @@ from ebbwatch.streams.inputs.file_sources import FileSources
 from ebbwatch.streams.inputs.layout import ACCOUNTS
 from ebbwatch.streams.inputs.questions.kinds import OwnKinds, OwnStatuses, TopUps
 from ebbwatch.streams.inputs.questions.lines import OrderTotals, SharedIds
-from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SplitPeople
+from ebbwatch.streams.inputs.questions.spellings import CurrencySigns, SlashedGenres, SplitPeople
 from ebbwatch.streams.inputs.questions.unread import UnreadColumns
 from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.rejects import FileCounts, RejectedFile
@@ -165,7 +165,9 @@ def _readers(files: dict[str, list[EventFile]], options: InputOptions, rejected:
     for service, split_people in people.items():
         top_ups = TopUps([file.layout for file in files[service]])
         watches = [OwnKinds(), UnreadColumns(tables), top_ups, OrderTotals(), SharedIds(), CurrencySigns()]
-        readers[service] = EventReader(files[service], [*watches, split_people], options.files, rejected)
+        readers[service] = EventReader(
+            files[service], [*watches, SlashedGenres(), split_people], options.files, rejected
+        )
     if ACCOUNTS in files:
         readers.accounts = EventReader(files[ACCOUNTS], [OwnStatuses(), *people.values()], "parts", rejected)
     return readers

@@ -1,10 +1,10 @@
-"""Values that are each fine alone, but that together would split a person or mix currencies."""
+"""Values that are each fine alone, but that together would split a person, mix currencies or merge genres."""
 
 import re
 
-import numpy as np
 import polars as pl
 
+from ebbwatch.models.events.genre_names import genres_in
 from ebbwatch.models.events.numbering import Numbering
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.inputs.chunk import Chunk
@@ -13,11 +13,12 @@ from ebbwatch.streams.inputs.layout import Layout
 from ebbwatch.streams.inputs.questions.question import Answer, Question, answer, sql_column, sql_text
 from ebbwatch.streams.inputs.questions.watch import Watch
 from ebbwatch.streams.inputs.spelling.cells import bytes_at, listed, shown
-from ebbwatch.streams.inputs.spelling.ids import Ids
+from ebbwatch.streams.inputs.spelling.ids import Ids, without_nulls
 
 _PHONE = r"^(?:tel:)?\+?[\d ().-]{7,24}$"
 _PHONE_HEADER = re.compile(r"msisdn|phone|mobile|anumber|calling|caller")
 _MATCHED_DIGITS = 6
+_NATIONAL_DIGITS = 9  # or more, after the 0 of a number that no header calls a phone number
 _SIGNS = {"$": "USD", "US$": "USD", "€": "EUR", "EURO": "EUR", "EUROS": "EUR", "£": "GBP", "₺": "TRY", "TL": "TRY"}
 
 
@@ -31,7 +32,8 @@ class SplitPeople(Watch):
         self._is_settled = ids_are_given
         self._layouts: list[Layout] = []
         self._shapes: set[int] = set()  # of phone numbers: by length, and by a leading + or 0
-        self._headed_as_phones = self._has_plus = self._has_punctuation = self._may_differ_in_case = False
+        self._headed_as_phones = self._has_plus = self._has_zero = False
+        self._has_punctuation = self._may_differ_in_case = False
 
     def begin(self, layout: Layout) -> list[str]:
         header = layout.columns["subscriber_id"]
@@ -50,12 +52,14 @@ class SplitPeople(Watch):
             ids = chunk.events.subscribers
             sizes, firsts = ids.sizes(), bytes_at(ids, ids.starts)
             self._has_plus |= bool((firsts == ord("+")).any())
-            if self._headed_as_phones or self._has_plus or not self._shapes:
+            self._has_zero |= bool(((firsts == ord("0")) & (sizes > _NATIONAL_DIGITS)).any())
+            if self._headed_as_phones or self._has_plus or self._has_zero or not self._shapes:
                 shapes = (2 * sizes + (firsts <= ord("0")))[sizes > _MATCHED_DIGITS]
                 self._shapes |= {shapes.min(), shapes.max()} if len(shapes) else set()
 
     def settle(self) -> None:
         numbers_differ = (len(self._shapes) > 1 or self._has_punctuation) and (self._headed_as_phones or self._has_plus)
+        numbers_differ |= self._has_zero and len({shape // 2 for shape in self._shapes}) > 1
         if not (numbers_differ or self._may_differ_in_case):
             return
         ids = self._distinct_ids()
@@ -85,7 +89,7 @@ class SplitPeople(Watch):
             ids = Ids(layout.table, header)
             for block in layout.table.blocks({"subscriber_id": header}):
                 if isinstance(cells := block.cells.get("subscriber_id"), Text):
-                    numbering.number(ids.read(cells, block).take(np.flatnonzero(block.causes == 0)))
+                    numbering.number(without_nulls(ids.read(cells, block), "subscriber_id").take(block.causes == 0))
         return numbering.strings.to_series("id")
 
 
@@ -97,10 +101,11 @@ def _one_number_twice(ids: pl.Series, all_are_phones: bool) -> tuple[str, str] |
         numbers.with_columns(pl.col("digits").str.slice(size).str.strip_chars_start("0"), cut=size) for size in range(4)
     ]
     longer = pl.concat(cuts).filter(pl.col("digits").str.len_bytes() > _MATCHED_DIGITS)
-    if not all_are_phones:
-        longer = longer.filter(pl.col("id").str.starts_with("+"))
     is_international = pl.col("id").str.len_bytes() > 10
     pairs = longer.filter(is_international | (pl.col("cut") == 0)).join(numbers, on="digits")
+    if not all_are_phones:
+        is_national = pl.col("id_right").str.contains(rf"^00?[1-9](?:\D*\d){{{_NATIONAL_DIGITS - 1}}}")
+        pairs = pairs.filter(pl.col("id").str.starts_with("+") | (is_international & is_national))
     pairs = pairs.filter(pl.col("index") != pl.col("index_right")).sort("index", "index_right")
     return pairs.select("id", "id_right").row(0) if len(pairs) else None
 
@@ -114,6 +119,28 @@ def _region_of(ids: pl.Series, pair: tuple[str, str]) -> str:
     ).lstrip("0")
     regions = (phonenumbers.region_code_for_country_code(int(digits[:size])) for size in (1, 2, 3))
     return next((region for region in regions if region not in ("ZZ", "001")), "US")
+
+
+class SlashedGenres(Watch):
+    """`Comedy/Drama` may be two genres, or one name. It is a name where the first rows list genres another way."""
+
+    _question: Question | None = None
+
+    def begin(self, layout: Layout) -> list[str]:
+        if layout.has("genres") and (header := layout.columns["genres"]) not in layout.table.computed:
+            lists, column = [genres_in(cell) for cell in layout.table.sampled(header)], sql_column(header)
+            slashed = [name for names in lists for name in names if "/" in name]
+            if slashed and max(map(len, lists)) == 1:
+                self._question = Question(
+                    f"{layout.table.name}: {shown(header)} holds {shown(slashed[0])}, which may be several genres",
+                    answer("set", f"genres=REPLACE({column}, '/', '|')", "several"),
+                    answer("set", f"genres=TRIM({column})", "one"),
+                )
+        return []
+
+    def settle(self) -> None:
+        if self._question:
+            raise self._question
 
 
 class CurrencySigns(Watch):

@@ -17,10 +17,10 @@ from ebbwatch.streams.inputs.spelling.cells import shown, text_of
 POINTED = r"^(0|[1-9]\d*)[.,]00?$"
 RUINED = r"^\d(?:(?:[.,]\d+)?[eE]\+\d\d|\.\d+[eE]\d\d?)$"
 _EXACT_BELOW = 2**53
-_NULLS = {"null", "(null)", "<null>", "\\n", "none", "n/a", "#n/a", "<na>", "undefined", "-"}
-_NULLS_OF = {"subscriber_id": {*_NULLS, "guest", "anonymous", "unknown"}, "event_id": {*_NULLS, "na", "nan"}}
+_NULLS = {"null", "(null)", "<null>", "\\n", "none", "n/a", "#n/a", "<na>", "undefined", "-", "nan"}
+_NULLS_OF = {"subscriber_id": {*_NULLS, "guest", "anonymous", "unknown"}, "event_id": {*_NULLS, "na"}}
 _LONGEST_NULL = max(map(len, _NULLS))
-_POINT, _COMMA, _PLUS, _A, _APOSTROPHE, _ZERO, _NINE = b".,+a'09"
+_POINT, _COMMA, _PLUS, _APOSTROPHE, _ZERO, _NINE = b".,+'09"
 
 
 class Ids:
@@ -44,7 +44,7 @@ class Ids:
                 f"{place}: {shown(self._header)} holds {shown(cells[at])}, an id that a spreadsheet has "
                 "rounded, so different ids would merge. Export that column as text."
             )
-        whole = digits.fill_null(cells.replace(["nan", "NaN"], ""))
+        whole = digits.fill_null(cells)
         plain = whole if not whole.equals(cells) and self._saved_as_floats else cells
         plain = unguarded(plain) if self._table.is_text else plain
         return text if plain.equals(cells) else overlaid(text, [(rows, text_of(plain).take(codes))])
@@ -64,7 +64,7 @@ class Ids:
 
 
 def _odd_rows(text: Text) -> np.ndarray:
-    """Those that four bytes show may be floats (17850.0, 17850,00, 1.03e19, 1E+19, nan) or guarded ('+44)."""
+    """Those that four bytes show may be floats (17850.0, 17850,00, 1.03e19, 1E+19) or guarded ('+44)."""
     odd = np.zeros(len(text), bool)
     _mark_odd(*text.spans, odd)
     return np.flatnonzero(odd)
@@ -79,7 +79,7 @@ def _mark_odd(data: np.ndarray, starts: np.ndarray, ends: np.ndarray, odd: np.nd
             second = load_byte(data, starts[i] + 1)
             third_last, second_last = load_byte(data, ends[i] - 3), load_byte(data, ends[i] - 2)
             marked = third_last in (_POINT, _COMMA, _PLUS) or second_last in (_POINT, _COMMA)
-            odd[i] = marked or second == _POINT or second == second_last == _A
+            odd[i] = marked or second == _POINT
 
 
 def without_nulls(text: Text, field: str) -> Text:

@@ -32,6 +32,7 @@ PRICES_READ = {
     "the customer's standing": (table("price,loyalty_status,variant", "1,gold,test", "2,silver,test"), [1, 2]),
     "a category like a failure": (table("price,category", "1,Golf cart", "2,Test prep", "3,Books"), [1, 2, 3]),
     "a fee beside a total that is no money": (table("fee,total_minutes,price_tier", "3,90,1"), [3]),
+    "a fee beside ids, words and smaller numbers": (table("fee,sku,store_id,film,stars", "6,901,77,Up 2,4"), [6]),
     "a unit price and a count": (table("unit_price,num_sold", "2,3"), [6]),
     "a title like a status": (table("price,film", "1,Cancelled", "2,Heat", "3,Up"), [1, 2, 3]),
     "refunds with negative prices": (table("price,type", "1,sale", "-2,refund"), [1, -2]),
@@ -72,6 +73,7 @@ PRICES_ASKED = {
     "cents": (table("amount_cents", "199"), [1.99]),
     "cents in brackets": (table("Price (pence)", "199"), [1.99]),
     "several sums": (table("subtotal,tax,total", "10,2,12"), [12]),
+    "a total in another language beside a fee": (table("fee,Betrag", "1,12", "1,9.50"), [12, 9.5]),
     "a total beside a fee": (table("fee,total", "1,12"), [12]),
     "a cost beside a quantity": (table("cost,qty", "2,3"), [6]),
     "a total that is not the product": (table("qty,unit_price,total", "2,3,5"), [5]),
@@ -212,6 +214,8 @@ def people(header, *ids):
         (people("phone", "07400 123456", "+44 7400 123456"), "+447400123456"),
         (people("msisdn", "2348031234567", "08031234567"), "+2348031234567"),
         (people("subscriber_id", "+905550000001", "905550000001"), "+905550000001"),
+        (people("subscriber_id", "905550000001", "05550000001"), "+905550000001"),
+        (people("customer", "0555 000 00 01", "905550000001"), "+905550000001"),
         (people("phone", "(415) 555-0100", "415-555-0100"), "4155550100"),
         (people("msisdn", "tel:+905550000001", "+905550000001"), "+905550000001"),
         (people("email", "Ann@example.com", "ann@example.com"), "ann@example.com"),
@@ -229,14 +233,21 @@ def test_one_person_in_two_spellings_is_asked_about(answered, text, merged):
         people("msisdn", "905550000001", "4915500000011", "112"),
         people("customer_id", "100000001", "1100000001", "007", "7"),
         people("subscriber_id", "ab", "AB"),
+        people("subscriber_id", "0001234567", "10001234567", "05550000001", "905550000002"),
     ],
 )
 def test_different_people_raise_no_question(read, text):
     assert len(set(ids := read(text)["subscriber_id"])) == len(ids)
 
 
+def test_a_slash_between_genres_is_asked_about_unless_they_are_listed_another_way(read, answered):
+    text = table("genre", "Comedy/Drama", "N/A")
+    assert [answered(text, choice=choice)["genres"][0] for choice in (0, 1)] == [["Comedy", "Drama"], ["Comedy/Drama"]]
+    assert read(table("genre", "Sci-Fi/Fantasy|War", "N/A"))["genres"][0] == ["Sci-Fi/Fantasy", "War"]
+
+
 def test_a_null_is_no_subscriber_however_many_there_are(read):
-    result = read(people("customer_id", "NULL", "\\N", "None", "#N/A", "Guest", "0", "NA"))
+    result = read(people("customer_id", "NULL", "\\N", "None", "#N/A", "Guest", "nan", "NaN", "0", "NA"))
     assert result["subscriber_id"] == ["0", "NA"] and set(result.causes.values()) == {"subscriber_id is missing"}
 
 
