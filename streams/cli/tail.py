@@ -28,7 +28,7 @@ def tail(
     from_start: Annotated[bool, Option("--from-start", help="Print all that the topic holds first.")] = False,
     follow: Annotated[bool, Option(help="Wait for more.")] = True,
 ) -> None:
-    """Print committed outputs as JSON lines: the last few of each partition, and then new ones as they come."""
+    """Print committed outputs as JSON lines, oldest first: the last few of each partition, and then new ones."""
     from ebbwatch.streams.commands.tail import print_outputs
 
     in_namespace(settings, lambda namespace: print_outputs(namespace, topic, from_start=from_start, follow=follow))

@@ -12,11 +12,12 @@ from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.kafka.reader import Reader
 from ebbwatch.streams.settings import Settings
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.delivery_position import GroupPosition, PartitionPosition
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.triggers.delivery.deliverer import Deliverer, is_erased, postings_of
 from ebbwatch.streams.triggers.delivery.endpoint import Endpoint
 from ebbwatch.streams.triggers.delivery.pace import Pace
-from ebbwatch.streams.triggers.delivery.position import POSITIONS, RESEND_REQUESTS, GroupPosition, PartitionPosition
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +39,7 @@ async def deliver(
     while not stopping.is_set():
         try:
             await namespace.progress.refresh()
-            stored = namespace.progress.get(POSITIONS[settings.webhook_group], GroupPosition())
+            stored = namespace.progress.get(folders.DELIVERIES[settings.webhook_group], GroupPosition())
             if has_owned and stored.owner != owner:
                 raise EbbwatchError(f"another `ebbwatch deliver` has taken over the group {settings.webhook_group}")
             deliverer = Deliverer(namespace, settings, endpoint, pace, owner)
@@ -51,7 +52,7 @@ async def deliver(
 
 
 def position_of(namespace: Namespace, group: str) -> GroupPosition:
-    if position := namespace.progress.get(POSITIONS[group]):
+    if position := namespace.progress.get(folders.DELIVERIES[group]):
         return position
     raise EbbwatchError(f"`ebbwatch deliver` has not run on {namespace.name} with the group {group}")
 
@@ -93,5 +94,5 @@ async def refused_messages(namespace: Namespace, position: GroupPosition) -> Asy
 async def resend_refused(namespace: Namespace, group: str) -> int:
     """Returns how many there are. `deliver` posts those that still stand, at once or when it next starts."""
     refused = counts_of_delivery(position_of(namespace, group))["refused"]
-    await namespace.control.put({RESEND_REQUESTS[group]: uuid.uuid4().hex})
+    await namespace.control.put({folders.REDELIVERIES[group]: uuid.uuid4().hex})
     return refused

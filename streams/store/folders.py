@@ -10,6 +10,7 @@ from ebbwatch.models.triggers.report import Review
 from ebbwatch.streams.inputs.source_set import SourceSet
 from ebbwatch.streams.store import records
 from ebbwatch.streams.store.compacted_table import Folder, Key
+from ebbwatch.streams.store.delivery_position import GroupPosition
 
 # The control topic: what people and the leader have decided.
 
@@ -47,6 +48,7 @@ SENDER = Key("triggers/sender", str)  # the namespace that may send
 HOLD_OUT = Key("triggers/hold-out", float)  # the share that was inherited
 LEDGER_VERSION = Key("triggers/ledger", str)
 QUOTAS = Key("quotas/today", Quotas)  # each shard's part of the rules' daily limits
+REDELIVERIES = Folder("redeliveries", str)  # by delivery group: changes with each request to resend
 
 
 def broadcast(service: Service) -> Folder[object]:
@@ -113,6 +115,7 @@ def resent(partition: str) -> Folder[list[int]]:
 
 CLOCKS = Folder("clocks", records.ClockProgress)  # by service
 LEARNED = Folder("learned", records.LearnerProgress)  # by service
+DELIVERIES = Folder("deliveries", GroupPosition)  # by delivery group
 REJECTIONS = Folder("rejections", records.Rejections)  # by input partition
 
 

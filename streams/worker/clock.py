@@ -27,7 +27,7 @@ _HELD_SECONDS = 2  # while the clock is held, a look may take work from every sh
 
 
 class Clock(LeaderTask):
-    _logged: tuple[int, list[str]] | None = None
+    _logged: list[str] | None = None
     _loaded: tuple[tuple[int, int], LoadedVolume] | None = None  # with the offsets of its last changes
     _asked, _fed, _decided_at = -2, -2, 0.0  # control and progress offsets, and the time, at the last decision
 
@@ -49,6 +49,7 @@ class Clock(LeaderTask):
         requests = self.control.values(folders.requests(self.service))
         loads, loads_at = unfinished_loads(self.namespace), self.control.changed_at(folders.LOADS, folders.UNLOADED)
         if loads or (self._is_up_to_date and not requests):
+            self._warn([] if loads_are_running(self.namespace) else loads)
             await self._publish({}, loads, await self._read_all_input(), requests)
             return True
 
@@ -69,6 +70,7 @@ class Clock(LeaderTask):
             changes |= await closing(self.namespace, self.service, day)
             log.info("%s: closed through %s", self.service, date_of(day))
         held = dict.fromkeys(by_hand.held + (by_feed.held if by_hand.day <= by_feed.day else ()))
+        self._warn([*held])
         await self._publish(changes, [*held], ends if is_final else None, requests)
         return is_final
 
@@ -123,9 +125,8 @@ class Clock(LeaderTask):
                 blocked = [str(partition) for partition in partitions if readable[partition] < ends[partition]]
                 if blocked and is_read(self.namespace, self.service, readable):
                     requests = self.control.values(folders.requests(self.service))
-                    await self._publish(
-                        {}, [f"a producer's transaction is open on {', '.join(blocked)}"], readable, requests
-                    )
+                    self._warn(held := [f"a producer's transaction is open on {', '.join(blocked)}"])
+                    await self._publish({}, held, readable, requests)
                 begun = time.monotonic() - 2
         return ends
 
@@ -138,12 +139,13 @@ class Clock(LeaderTask):
     ) -> None:
         ends = {str(partition): end for partition, end in (covers or {}).items()}
         state = ClockProgress(held, ends, [*requests], self._doubted)
-        level = logging.INFO if loads_are_running(self.namespace) else logging.WARNING
-        if held and (level, held) != self._logged:
-            log.log(level, "%s: the clock is held: %s", self.service, "; ".join(held[:3]))
-        self._logged = (level, held)
         if changes or state != self._last:
             await self.post(changes, {folders.CLOCKS[self.service]: state})
+
+    def _warn(self, held: list[str]) -> None:
+        if held and held != self._logged:
+            log.warning("%s: the clock is held: %s", self.service, "; ".join(held[:3]))
+        self._logged = held
 
     @property
     def _last(self) -> ClockProgress:

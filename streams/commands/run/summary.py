@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from ebbwatch.models.calendar import date_of
+from ebbwatch.models.clock.holes import USUAL_DAYS, Hole
 from ebbwatch.models.clock.strays import STRAY_GAP_DAYS
 from ebbwatch.models.printable import printable
 from ebbwatch.models.segments.description import left_out_in_words
@@ -12,6 +13,7 @@ from ebbwatch.streams.commands.run.reading import ServiceInput
 from ebbwatch.streams.results.findings import Findings
 from ebbwatch.streams.results.outlook import outlook_in_words
 
+_SHORT_HOLE_DAYS = 14
 MOST_NAMED = 5
 
 
@@ -35,6 +37,8 @@ def note_input(findings: Findings, taken: ServiceInput) -> None:
     """Note all that was left out or looks wrong, for the summary and the report."""
     findings.remarks += _left_out(taken)
     findings.note_rejects(taken.reader.rejected, taken.reader.rows)
+    if brief := [str(hole) for hole in taken.holes if not _may_pass_for_churn(hole, taken.as_of)]:
+        findings.remarks.append(f"Short holes, such as holidays leave: {'; '.join(_first_few(brief, 'hole'))}.")
     findings.warnings += _holes(taken)
 
 
@@ -50,8 +54,14 @@ def _left_out(taken: ServiceInput) -> Iterator[str]:
         yield f"Left out: {_many(taken.later, 'later event')}, after the as-of day."
 
 
+def _may_pass_for_churn(hole: Hole, as_of: int) -> bool:
+    """Churn counts whole months, so a short hole matters only while it makes the latest silences look longer."""
+    return hole.last_day - hole.first_day >= _SHORT_HOLE_DAYS or as_of - hole.last_day < USUAL_DAYS
+
+
 def _holes(taken: ServiceInput) -> Iterator[str]:
-    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in taken.holes], "hole")
+    holes = [hole for hole in taken.holes if _may_pass_for_churn(hole, taken.as_of)]
+    yield from _first_few([f"Hole: {hole}. Its silence may pass for churn." for hole in holes], "hole")
     yield from _first_few([f"Outage: {each}. Part of the input may be missing." for each in taken.outages], "outage")
     days_with_events = np.flatnonzero(taken.counts[:, : taken.as_of + 1].any(axis=0))
     if len(days_with_events) and taken.as_of - days_with_events[-1] > STRAY_GAP_DAYS:

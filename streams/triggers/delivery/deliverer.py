@@ -21,19 +21,17 @@ from ebbwatch.streams.kafka.writer import Transactions
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.decisions import sender_of
+from ebbwatch.streams.store.delivery_position import (
+    GroupPosition,
+    Offsets,
+    PartitionPosition,
+)
 from ebbwatch.streams.store.erasure import erased_at
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.tasks import alongside
 from ebbwatch.streams.triggers.delivery.endpoint import TIMEOUT_SECONDS, Endpoint
 from ebbwatch.streams.triggers.delivery.outbox import Outbox, Posting
 from ebbwatch.streams.triggers.delivery.pace import Pace, is_quiet
-from ebbwatch.streams.triggers.delivery.position import (
-    POSITIONS,
-    RESEND_REQUESTS,
-    GroupPosition,
-    Offsets,
-    PartitionPosition,
-)
 
 log = logging.getLogger(__name__)
 
@@ -64,19 +62,20 @@ class Deliverer:
         await namespace.control.sync()
         await namespace.progress.sync()
         partitions = (await namespace.client.partitions_of([self._topic]))[self._topic]
-        self._committed = namespace.progress.get(POSITIONS[group], GroupPosition())
-        self._resent = namespace.control.get(RESEND_REQUESTS[group])
+        self._committed = namespace.progress.get(folders.DELIVERIES[group], GroupPosition())
+        self._resent = namespace.control.get(folders.REDELIVERIES[group])
         self._outbox.counts.update(self._committed.counts)
         starts = await starts_of(namespace.client, partitions)
         if from_now and not self._committed.owner:
             starts = await committed_ends_of(namespace.client, partitions)
-        self._left_over = {each: self._restore(each.number, starts[each]) for each in partitions}
+        for each in partitions:
+            self._restore(each.number, starts[each])
         await self._commit()
 
     async def run(self, stopping: asyncio.Event) -> None:
         """Returns when it is stopping, or must start again to resend."""
-        resend = RESEND_REQUESTS[self._settings.webhook_group]
-        readers = (self._read(partition, unsettled) for partition, unsettled in self._left_over.items())
+        resend = folders.REDELIVERIES[self._settings.webhook_group]
+        readers = map(self._read, self._read_to)
 
         def is_over() -> bool:
             return stopping.is_set() or self._namespace.control.get(resend) != self._resent
@@ -86,20 +85,19 @@ class Deliverer:
             await self._committing.acquire()  # so that no commit is cut short
         await self._commit()
 
-    def _restore(self, number: int, log_start: int) -> set[int]:
-        """Returns the offsets before `read_to` that are still to be posted."""
+    def _restore(self, number: int, log_start: int) -> None:
         stored = self._committed.partitions.get(number, PartitionPosition())
         unsettled = stored.unsettled.to_set()
         for status, offsets in stored.refused.items():
             resends = self._resent != self._committed.resent
             (unsettled if resends else self._refused[number][status]).update(offsets.to_set())
-        unsettled = {offset for offset in unsettled if offset >= log_start}
-        self._outbox.unsettled[number] |= unsettled
+        self._outbox.unsettled[number] = {offset for offset in unsettled if offset >= log_start}
         self._read_to[number], self._read_whole_at[number] = max(stored.read_to, log_start), -float("inf")
-        return unsettled
 
-    async def _read(self, partition: Partition, unsettled: set[int]) -> None:
-        number, read_before = partition.number, self._read_to[partition.number]
+    async def _read(self, number: int) -> None:
+        """From the oldest record that is still to be posted."""
+        partition, read_before = Partition(self._topic, number), self._read_to[number]
+        unsettled = self._outbox.unsettled[number]
         with self._namespace.client.fork() as client:
             reader = Reader(client, partition, min(unsettled, default=read_before))
             while True:
@@ -182,7 +180,7 @@ class Deliverer:
             partitions[number] = PartitionPosition(read_to, Offsets.of(unsettled), refused)
             offsets[Partition(self._topic, number)] = min(unsettled, default=read_to)
         position = GroupPosition(self._owner, self._resent, partitions, dict(self._outbox.counts))
-        writes = self._namespace.progress.writes({POSITIONS[self._settings.webhook_group]: position})
+        writes = self._namespace.progress.writes({folders.DELIVERIES[self._settings.webhook_group]: position})
         await self._transactions.commit(writes, self._group, offsets)
         self._committed = position
 

@@ -132,6 +132,13 @@ def test_a_hole_is_named(run):
     assert "120 events a day from 2024-01-11 to 2024-01-12" in summary
 
 
+@pytest.mark.parametrize(("days", "is_a_warning"), [(14, False), (15, True)])
+def test_an_old_hole_is_a_warning_only_if_it_is_long(run, days, is_a_warning):
+    summary = run(daily([*range(30), *range(30 + days, 80)], 120), "--no-risk").summary
+    assert "120 events a day from 2024-01-31 to" in summary
+    assert ("may pass for churn" in summary) == is_a_warning
+
+
 def test_a_long_silence_before_the_as_of_day_is_named(run):
     assert "no events from 2024-01-03" in run(daily(range(2), 3), "--as-of", "2024-06-30").summary
 

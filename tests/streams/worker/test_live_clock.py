@@ -131,12 +131,13 @@ def test_no_day_closes_during_a_load_while_workers_run(live, tmp_path):
     ]
     for part in range(12):
         (tmp_path / f"{part:02d}.jsonl").write_text("\n".join(map(json.dumps, by_subscriber[part * 2500 :][:2500])))
-    started(live, partitions=2).ready()
+    worker = started(live, partitions=2).ready()
     inputs = [word for file in sorted(tmp_path.glob("*.jsonl")) for word in ("--rentals", str(file))]
     subprocess.run([*EBBWATCH, "load", *inputs, *live.place], check=True)
     eventually(lambda: live.status("vod")["as_of"])
     assert live.caught_up("vod")["as_of"] == "2024-12-26"
     assert live.read("churn-alerts") == []
+    assert "has not finished" not in worker.log
 
 
 def test_an_open_upstream_transaction_holds_the_clock_and_an_aborted_one_counts_for_nothing(live):

@@ -1,3 +1,6 @@
+import itertools
+import time
+
 import pytest
 
 from ebbwatch.streams.worker import trimming
@@ -44,3 +47,12 @@ def test_tail_leaves_out_what_was_said_of_the_erased(memory_live):
     shown = memory_live.command("tail", "--no-follow", "--from-start")
     assert "other" in shown
     assert ERASED not in shown
+
+
+def test_tail_prints_in_order_of_time_across_partitions(memory_live, monkeypatch):
+    memory_live.command("load", "--partitions", 3)
+    with monkeypatch.context() as ticking:
+        ticking.setattr(time, "time", itertools.count(1_700_000_000).__next__)
+        for number in range(9):
+            memory_live.send("churn-alerts", [str(number)], partition=number * 2 % 3)
+    assert memory_live.command("tail", "--no-follow").split() == list("012345678")

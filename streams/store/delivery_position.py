@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ebbwatch.streams.store.compacted_table import Folder
-
 
 @dataclass(frozen=True)
 class Offsets:
@@ -48,7 +46,3 @@ class GroupPosition:
     resent: str | None = None  # the last request to resend that was met
     partitions: dict[int, PartitionPosition] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)  # by outcome
-
-
-POSITIONS = Folder("deliveries", GroupPosition)  # in the progress topic, by group
-RESEND_REQUESTS = Folder("redeliveries", str)  # in the control topic, by group: changes with each request
