@@ -35,11 +35,13 @@ def wait(name: str, is_done: Callable[[], object], worker: Process) -> Timing:
     return f"{name}, s", time.monotonic() - begun
 
 
-def endpoint(port: int, path: str, says: str, endings: Sequence[str] = ("",)) -> Iterator[Timing]:
+def endpoint(
+    port: int, path: str, says: str, endings: Sequence[str] = ("",), requests: int = REQUESTS
+) -> Iterator[Timing]:
     """One request after another, on one connection. The endings of the path take turns."""
     connection, delays = HTTPConnection(HOST, port, timeout=60), []
     with pinned(BROKER_CORE):
-        for turn in range(REQUESTS):
+        for turn in range(requests):
             begun = time.monotonic()
             connection.request("GET", path + endings[turn % len(endings)])
             response = connection.getresponse()

@@ -35,7 +35,6 @@ from ebbwatch.streams.triggers.delivery.pace import Pace, is_quiet
 
 log = logging.getLogger(__name__)
 
-_MOST_REQUESTS = 16  # at a time
 _LOOK_SECONDS, _COMMIT_SECONDS, _FETCH_WAIT_SECONDS = 0.05, 0.2, 0.5
 _FRESH_SECONDS = 2  # a trigger goes only if the topic was read to its end this lately, cancellations and all
 _FINISH_SECONDS, _QUIET_LOG_SECONDS = 5, 60
@@ -114,10 +113,11 @@ class Deliverer:
 
     async def _post_until(self, is_over: Callable[[], bool]) -> None:
         timeout, requests = aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), set[asyncio.Task[None]]()
-        http = aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
+        connections = aiohttp.TCPConnector(limit=self._pace.most_at_once)
+        http = aiohttp.ClientSession(connector=connections, timeout=timeout, cookie_jar=aiohttp.DummyCookieJar())
         async with http, asyncio.TaskGroup() as group:
             while not is_over():
-                if len(requests) >= _MOST_REQUESTS:
+                if len(requests) >= self._pace.most_at_once:
                     await asyncio.wait(requests, timeout=_LOOK_SECONDS, return_when=asyncio.FIRST_COMPLETED)
                 elif (early := self._pace.next_at - time.monotonic()) > 0:
                     await asyncio.sleep(min(early, _LOOK_SECONDS))

@@ -1,7 +1,7 @@
 """Decides what to post next. It does no I/O, and is told the time."""
 
 import heapq
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -45,7 +45,7 @@ class Outbox:
         self._is_erased = is_erased
         self.unsettled: dict[int, set[int]] = defaultdict(set)  # offsets, by partition
         self.counts = Counter[str]()  # by outcome
-        self._queues: dict[str, deque[Posting]] = {}
+        self._queues: dict[str, list[Posting]] = {}  # each is short, and a deque would take 600 bytes
         self._posting: set[Posting] = set()
         self._never_posted: set[str] = set()  # triggers whose cancellation would tell the endpoint nothing
         # The first of each queue, by when it is due. Entries that are no longer first are skipped.
@@ -62,7 +62,7 @@ class Outbox:
             self.unsettled[posting.partition].discard(posting.offset)
             return
         self.unsettled[posting.partition].add(posting.offset)
-        queue = self._queues.setdefault(posting.subscriber, deque())
+        queue = self._queues.setdefault(posting.subscriber, [])
         queue.append(posting)
         if len(queue) == 1:
             self._schedule(posting, due=0)

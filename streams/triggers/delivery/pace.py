@@ -5,12 +5,15 @@ from zoneinfo import ZoneInfo
 
 _TOLERATED_FAILURES = 2  # subscribers. Their messages may be at fault, and not the endpoint.
 _LONGEST_BACKOFF_SECONDS = 60
+_USUAL_ANSWER_SECONDS, _FEWEST_AT_ONCE, _MOST_AT_ONCE = 0.25, 16, 256
 _CATCH_UP_SECONDS = 0.02  # a sleep that overruns by so much does not lower the rate
 
 
 class Pace:
     def __init__(self, rate: float) -> None:
         self._gap = 1 / rate
+        self.most_at_once = min(max(round(rate * _USUAL_ANSWER_SECONDS), _FEWEST_AT_ONCE), _MOST_AT_ONCE)
+        """Enough open requests to reach the rate, with an endpoint that takes a while to answer."""
         self.next_at = 0.0
         self._failing: set[str] = set()  # subscribers, since the last answer that was not a failure
         self._backoff = 0.0

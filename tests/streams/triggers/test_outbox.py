@@ -91,3 +91,7 @@ def test_one_failing_subscriber_slows_nobody_and_a_failing_endpoint_slows_everyo
         pace.note_failure(str(subscriber), 0, now := pace.next_at)
         waits.append(pace.next_at - now)
     assert waits == [0, 0.5, 1, 2, 4, 8, 16, 32, 60, 60, 60, 60]
+
+
+def test_a_higher_rate_opens_more_requests_so_that_a_slow_endpoint_can_reach_it():
+    assert [Pace(rate).most_at_once for rate in (1, 50, 400, 100_000)] == [16, 16, 100, 256]
