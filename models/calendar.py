@@ -1,6 +1,7 @@
 """Days and months as integers: both count from January 1970, in the operator's time zone."""
 
 from datetime import date, datetime, timedelta
+from functools import cache
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -21,6 +22,7 @@ def day_at(unix_seconds: float, timezone: str) -> int:
     return day_of(datetime.fromtimestamp(unix_seconds, ZoneInfo(timezone)).date())
 
 
+@cache
 def start_of(day: int, timezone: str) -> int:
     """In Unix seconds."""
     return int(datetime.combine(date_of(day), datetime.min.time(), ZoneInfo(timezone)).timestamp())

@@ -5,13 +5,15 @@ expressions, sorting and allocation inside a kernel cost seconds of compile time
 """
 
 from collections.abc import Callable
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 from llvmlite import ir
 from numba import njit, types
 from numba.core import cgutils
 from numba.core.caching import FunctionCache
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
+
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
@@ -35,6 +37,11 @@ def inlined(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that only kernels call, into each of them."""
     options: dict[str, Any] = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True}
     return cast(Callable[..., Any], njit(**options)(function))
+
+
+def formula(function: Function) -> Function:
+    """Python calls it on whole arrays, and a kernel on single numbers."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def _pointer(context: Any, builder: Any, signature: Any, arguments: Any, bits: int) -> Any:

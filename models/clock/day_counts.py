@@ -32,26 +32,31 @@ class DayCounter:
         start = start or DayCounts([], [], [])
         self._table = np.zeros(KINDS * DAYS, np.int64)
         self._table[start.places] = start.counts
+        self._places: np.ndarray | None = start.places  # of the cells that are not 0, unless those have changed
         self._latest = np.array([*[-1] * WITNESSES, *start.latest][-WITNESSES:], np.int64)
 
     def add(self, records: np.ndarray) -> None:
         """Account records do not count."""
-        _count(records, self._table, self._latest)
+        if _count(records, self._table, self._latest):
+            self._places = None
 
     def counts(self) -> DayCounts:
-        places = np.flatnonzero(self._table != 0)
+        places = self._places = np.flatnonzero(self._table != 0) if self._places is None else self._places
         latest = self._latest[self._latest >= 0].tolist()
         return DayCounts(np.diff(places, prepend=0).tolist(), self._table[places].tolist(), latest)
 
 
 @kernel
-def _count(records: np.ndarray, table: np.ndarray, latest: np.ndarray) -> None:
-    """From the last record back, since a feed is mostly in time order: few then enter `latest`, which rises."""
+def _count(records: np.ndarray, table: np.ndarray, latest: np.ndarray) -> bool:
+    """Returns whether a cell was 0 before. It goes from the last record back, so that few enter `latest`."""
+    is_new = False
     for at in range(len(records) - 1, -1, -1):
         event = records[at]
         if IS_ACTIVITY[event.kind]:
+            is_new |= table[event.kind * DAYS + event.day] == 0
             table[event.kind * DAYS + event.day] += 1
             place = 0
             while place < WITNESSES and latest[place] < event.second:
                 latest[max(place - 1, 0)], latest[place] = latest[place], event.second
                 place += 1
+    return is_new

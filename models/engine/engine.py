@@ -67,9 +67,9 @@ class Engine:
 
     def _follow(self, change: Change) -> None:
         self.cover_new_rows()
-        scores = self._announce(change.alerts)
+        risks = self._announce(change.alerts)
         if self.triggers:
-            self.triggers.follow(change, scores)
+            self.triggers.follow(change, risks)
         self._mirrored[change.rows] = False
         if self.scores.model:
             self._unscored[change.rows] = True
@@ -82,9 +82,9 @@ class Engine:
         if day <= self.shard.as_of:
             return
         previous_as_of, alerts = self.shard.as_of, self.shard.close(day)
-        scores = self._announce(alerts)
+        risks = self._announce(alerts)
         if self.triggers:
-            self.triggers.follow_close(alerts, scores, previous_as_of)
+            self.triggers.follow_close(alerts, risks, previous_as_of)
         self.outdate_profiles()
         self._place_all(self.segment_model, "subscriber")
         self._unscored[: len(self.shard)] = self.scores.model is not None
@@ -124,7 +124,7 @@ class Engine:
         crossed = self.scores.refresh(rows)
         self._unscored[rows] = self._mirrored[rows] = False
         if len(crossed) and (model := self.scores.model):
-            scores, number = self.scores.explain(crossed), self._take_numbers(len(crossed))
+            scores, number = self.scores.explained(crossed), self._take_numbers(len(crossed))
             self._outputs.risk_alerts.append(outputs.risk_alerts(self.shard, crossed, number, model.high_risk, scores))
             if self.triggers:
                 self.triggers.note_high_risks(crossed, number)
@@ -224,13 +224,13 @@ class Engine:
         if self.triggers:
             self.triggers.cover(len(self.shard))
 
-    def _announce(self, alerts: np.ndarray) -> pl.DataFrame | None:
-        """Returns the scores that the alerts carry."""
+    def _announce(self, alerts: np.ndarray) -> np.ndarray | None:
+        """Returns the risks that the alerts carry."""
         if len(alerts) == 0:
             return None
         scores = self.scores.of_alerts(alerts)
         self._outputs.churn_alerts.append(outputs.churn_alerts(self.shard, alerts, scores))
-        return scores
+        return None if scores is None else scores.risk
 
     def _place_all(self, old: SegmentModel | None, cause: str) -> None:
         if self.segment_model:

@@ -1,15 +1,14 @@
 """The outputs, whose rows are the JSON objects of the topics and files."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import MONTH_OF_DAY, date_of, month_name
+from ebbwatch.models.engine.explained import UNEXPLAINED, Explained
 from ebbwatch.models.engine.rows import Column, Joined, OutputRows, Picked, series_of
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.risk.scored import PUBLISHED
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.segments.moves import Moves
 from ebbwatch.models.state.churn import AlertType
@@ -18,12 +17,6 @@ from ebbwatch.models.state.shard import Shard
 _MONTHS = tuple(month_name(month) for month in range(MONTH_OF_DAY[-1] + 1))
 _TYPES = (*(kind.name.lower() for kind in AlertType), "retracted")
 MONTH_NAMES = pl.Series(_MONTHS)
-SCORE_COLUMNS = pl.Schema(
-    {**dict.fromkeys(PUBLISHED, pl.Float64()), "model_version": pl.String(), "reasons": pl.List(pl.String)}
-)
-_UNSCORED: dict[str, Column] = {
-    name: Picked(((),) if name == "reasons" else (None,), dtype=dtype) for name, dtype in SCORE_COLUMNS.items()
-}
 
 
 class Outputs(NamedTuple):
@@ -39,8 +32,7 @@ class Outputs(NamedTuple):
         return Outputs([], [], [], [])
 
 
-def churn_alerts(shard: Shard, alerts: np.ndarray, scores: pl.DataFrame | None = None) -> OutputRows:
-    """`scores` has `SCORE_COLUMNS`, a row an alert."""
+def churn_alerts(shard: Shard, alerts: np.ndarray, scores: Explained | None = None) -> OutputRows:
     service, ids, alpha = shard.service.value, shard.subscribers.strings, shard.rules.alpha
 
     def columns_of(part: slice) -> dict[str, Column]:
@@ -64,14 +56,9 @@ def churn_alerts(shard: Shard, alerts: np.ndarray, scores: pl.DataFrame | None =
             columns["id"] = [*id_, Picked(("", ":retracted"), retracted)]
             columns["type"] = Picked(_TYPES, np.where(retracted, len(AlertType), own["type"]))
             columns["retracts"] = series_of(id_, len(own)).set(pl.Series(~retracted), None)
-        return columns | (_UNSCORED if scores is None else scores[part].to_dict())
+        return columns | (UNEXPLAINED if scores is None else scores.columns(part))
 
     return OutputRows(range(len(alerts)), columns_of)
-
-
-@lru_cache(maxsize=8)
-def unscored(count: int) -> pl.DataFrame:
-    return pl.DataFrame({name: series_of(column, count) for name, column in _UNSCORED.items()})
 
 
 def segment_changes(shard: Shard, moves: Moves, old: SegmentModel, new: SegmentModel) -> OutputRows:
@@ -93,15 +80,13 @@ def segment_changes(shard: Shard, moves: Moves, old: SegmentModel, new: SegmentM
     return OutputRows(range(len(moves.rows)), columns_of)
 
 
-def risk_alerts(
-    shard: Shard, rows: np.ndarray, first_number: int, threshold: float, scores: pl.DataFrame
-) -> OutputRows:
+def risk_alerts(shard: Shard, rows: np.ndarray, first_number: int, threshold: float, scores: Explained) -> OutputRows:
     service, ids, days = shard.service.value, shard.subscribers.strings.take(rows), np.full(len(rows), shard.as_of)
 
     def columns_of(part: slice) -> dict[str, Column]:
         columns = _numbered(service, ids.take(part), days[part], first_number + part.start, "high_risk")
         columns |= {"type": _same("high_risk"), "threshold": Picked((float(threshold),), dtype=pl.Float64())}
-        return columns | scores[part].to_dict()
+        return columns | scores.columns(part)
 
     return OutputRows(range(len(rows)), columns_of)
 

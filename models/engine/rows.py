@@ -6,7 +6,7 @@ A first close may give tens of millions. As alerts they take 17 bytes each, as a
 from collections.abc import Callable, Iterator
 from functools import cache, cached_property, lru_cache
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import orjson
@@ -27,8 +27,17 @@ class Picked(NamedTuple):
 Joined = list[Picked | Text | np.ndarray]
 """A column of strings, each made of a value from all of these."""
 
-Column = Picked | Text | np.ndarray | Joined | pl.Series
-"""An array holds whole numbers from 0 up."""
+
+class Lists(Protocol):
+    """A column of lists."""
+
+    def to_list(self) -> list[Any]: ...
+
+    def to_series(self) -> pl.Series: ...
+
+
+Column = Picked | Text | np.ndarray | Joined | pl.Series | Lists
+"""An array holds whole numbers from 0 up, or floats with NaN for null."""
 
 
 class OutputRows:
@@ -64,6 +73,14 @@ class OutputRows:
         """All columns, unless some are named."""
         return pl.DataFrame([self[name] for name in names or self._columns])
 
+    def values(self, name: str) -> list[Any]:
+        return _values_of(self._columns[name], len(self))
+
+    def dicts(self) -> list[dict[str, Any]]:
+        """For a few rows this is quicker than `json`, whose cost is mostly for each column."""
+        columns = self._columns
+        return [dict(zip(columns, row, strict=True)) for row in zip(*map(self.values, columns), strict=True)]
+
     def text(self, name: str, prefix: str = "") -> Text:
         """A column of strings without nulls."""
         return _text_of(self._columns[name], len(self), prefix)
@@ -72,9 +89,9 @@ class OutputRows:
         """An object for each row, followed by `end`. They follow one another in `data`, and fill it."""
         parts: list[Part] = []
         spelled = cache(_each_escaped)  # a subscriber's id is in two columns
-        for are_series, named in groupby(self._columns.items(), lambda item: isinstance(item[1], pl.Series)):
+        for are_series, named in groupby(self._columns.items(), lambda item: _needs_polars(item[1])):
             if are_series:
-                objects = Text.from_series(pl.DataFrame(dict(named)).to_struct().struct.json_encode())
+                objects = Text.from_series(self.frame(*dict(named)).to_struct().struct.json_encode())
                 parts += b",", _each(Text(objects.data, objects.starts + 1, objects.ends - 1))
             else:
                 for name, column in named:
@@ -90,11 +107,30 @@ def series_of(column: Column, count: int) -> pl.Series:
     if isinstance(column, Picked):
         values = _series(column.values, column.dtype)
         return values.new_from_index(0, count) if column.places is None else values[column.places.astype(np.uint32)]
-    return _text_of(column, count).to_series() if isinstance(column, Text | list) else pl.Series(column)
+    if isinstance(column, np.ndarray | pl.Series):
+        return pl.Series(column, nan_to_null=True)
+    return (_text_of(column, count) if isinstance(column, list) else column).to_series()
+
+
+def _values_of(column: Column, count: int) -> list[Any]:
+    if isinstance(column, Picked):
+        values, places, _ = column
+        return [values[0]] * count if places is None else [values[place] for place in places.tolist()]
+    if isinstance(column, np.ndarray):
+        return [None if value != value else value for value in column.tolist()]
+    if isinstance(column, list):
+        return ["".join(map(str, parts)) for parts in zip(*(_values_of(each, count) for each in column), strict=True)]
+    return column.to_list()
+
+
+def _needs_polars(column: Column) -> bool:
+    """To be written as JSON."""
+    return column.dtype.kind == "f" if isinstance(column, np.ndarray) else not isinstance(column, Picked | Text | list)
 
 
 def _text_of(column: Column, count: int, prefix: str = "") -> Text:
     column = Text.from_series(column) if isinstance(column, pl.Series) else column
+    assert isinstance(column, Picked | Text | np.ndarray | list)
     if isinstance(column, Text) and not prefix:
         return column
     return concatenate([prefix.encode(), *_parts(column, str.encode, _each)], count)

@@ -1,13 +1,12 @@
 """Keeps each subscriber's scores current, and finds who has just been flagged as high risk."""
 
-from functools import reduce
 from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
 
 from ebbwatch.models.calendar import last_closed_month, last_day_of
-from ebbwatch.models.engine.outputs import unscored
+from ebbwatch.models.engine.explained import Explained
 from ebbwatch.models.risk.scored import NUMBERS, PUBLISHED, rounded
 from ebbwatch.models.state.churn import AlertType
 from ebbwatch.models.state.shard import Shard
@@ -49,7 +48,8 @@ class Scores:
 
     def columns(self, rows: np.ndarray) -> list[pl.Series]:
         """For profiles."""
-        return [*self._numbers(rows), pl.Series("high_risk", self.is_high(rows))]
+        numbers = (pl.Series(name, self.of(name, rows), nan_to_null=True) for name in PUBLISHED)
+        return [*numbers, pl.Series("high_risk", self.is_high(rows))]
 
     def revenue(self, rows: np.ndarray | None = None) -> pl.DataFrame:
         """What each subscriber spent in the last 30 days, and that times their `risk_90d`."""
@@ -83,18 +83,21 @@ class Scores:
         return rows[flagged & ~was_high]
 
     def explain(self, rows: np.ndarray) -> pl.DataFrame:
-        """`SCORE_COLUMNS` for these subscribers as they stand."""
-        shard, model = self._shard, self.model
-        if model is None or len(rows) == 0:
-            return unscored(len(rows))
-        reasons = [model.reasons(shard.history(block), shard.rules, shard.as_of) for block in shard.blocks(rows)]
-        return _scored(self._numbers(rows), model.version, pl.concat(reasons))
+        return self.explained(rows).frame()
 
-    def _numbers(self, rows: np.ndarray) -> list[pl.Series]:
-        return [pl.Series(name, self.of(name, rows), nan_to_null=True) for name in PUBLISHED]
+    def explained(self, rows: np.ndarray) -> Explained:
+        """For these subscribers as they stand."""
+        shard, model, parts = self._shard, self.model, []
+        if model is None:
+            return Explained.scattered(shard.service, len(rows))
+        for block in shard.blocks(np.arange(len(rows))):
+            numbers = np.array([self.of(name, rows[block]) for name in PUBLISHED])
+            reasons = model.reasons(shard.history(rows[block]), shard.rules, shard.as_of)
+            parts.append((block, Explained(numbers, model.version, np.ones(len(block), bool), reasons)))
+        return Explained.scattered(shard.service, len(rows), parts)
 
-    def of_alerts(self, alerts: np.ndarray) -> pl.DataFrame | None:
-        """`SCORE_COLUMNS` for churn alerts, each from what was known in its month.
+    def of_alerts(self, alerts: np.ndarray) -> Explained | None:
+        """For churn alerts, each from what was known in its month.
 
         Only the last closed month and the open one get any, and only from a model that has learned
         from no later month. Call it before `refresh`: `churned` carries the last risk before.
@@ -103,21 +106,19 @@ class Scores:
         if model is None:
             return None
         closed = last_closed_month(shard.as_of)
-        first = max(closed, last_closed_month(model.trained_through))
-        recent = np.flatnonzero((alerts["month"] >= first) & ~alerts["retracted"])
-        if len(recent) == 0:
-            return None
-        parts, places = [unscored(1)], np.zeros(len(alerts), np.int64)
-        for month in (closed, closed + 1):
-            for block in shard.blocks(recent[alerts["month"][recent] == month]):
-                places[block] = sum(map(len, parts)) + np.arange(len(block))
-                parts.append(self._of_month(model, alerts.take(block), last_day_of(month)))
-        return parts[1] if len(parts[1]) == len(alerts) else reduce(pl.DataFrame.vstack, parts)[places]
+        months = np.where(alerts["retracted"], -1, alerts["month"])
+        parts = [
+            (block, self._of_month(model, alerts.take(block), last_day_of(month)))
+            for month in range(max(closed, last_closed_month(model.trained_through)), closed + 2)
+            for block in shard.blocks((months == month).nonzero()[0])
+        ]
+        return Explained.scattered(shard.service, len(alerts), parts) if parts else None
 
-    def _of_month(self, model: "RiskModel", alerts: np.ndarray, month_end: int) -> pl.DataFrame:
+    def _of_month(self, model: "RiskModel", alerts: np.ndarray, month_end: int) -> Explained:
         shard, day, rows = self._shard, min(month_end, self._shard.as_of), alerts["row"]
         whole = shard.history(rows)
-        history = whole.until(month_end)
+        has_later = max(whole.entries["day"].max(initial=0), whole.ended.max()) > month_end
+        history = whole.until(month_end) if has_later else whole
         found, reasons = model.explain(history, shard.rules, day)
         risk = found["risk"]
         if (churned := alerts["type"] == AlertType.CHURNED).any():
@@ -127,9 +128,5 @@ class Scores:
             risk[churned] = np.where(in_time, self.risk(rows), np.nan)[churned]
             if len(lacking := np.flatnonzero(churned & np.isnan(risk))):
                 risk[lacking] = model.score(history.take(lacking).until(day - 1), shard.rules, day - 1)["risk"]
-        numbers = [pl.Series(name, rounded(name, found[name]), nan_to_null=True) for name in PUBLISHED]
-        return _scored(numbers, model.version, reasons)
-
-
-def _scored(numbers: list[pl.Series], version: str, reasons: pl.Series) -> pl.DataFrame:
-    return pl.DataFrame([*numbers, pl.Series("model_version", [version]).new_from_index(0, len(reasons)), reasons])
+        numbers = np.array([rounded(name, found[name]) for name in PUBLISHED])
+        return Explained(numbers, model.version, np.ones(len(rows), bool), reasons)

@@ -121,7 +121,8 @@ class Text:
         return pl.Series(name, pa.Array.from_buffers(shape, len(sizes), buffers, children=[self.to_arrow()]))
 
     def to_list(self) -> list[str]:
-        return self.to_arrow().to_pylist()
+        data, spans = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
+        return [str(data[start:end], "utf-8") for start, end in spans]
 
 
 def _frozen(array: np.ndarray, dtype: Any) -> np.ndarray:

@@ -1,10 +1,12 @@
 """A discrete-time hazard model: boosted trees, a neural network, or the mean of their log-odds."""
 
 from dataclasses import dataclass, fields
+from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from ebbwatch.models.compiled import formula
 from ebbwatch.models.risk.forest import Forest
 from ebbwatch.models.risk.network import Network
 from ebbwatch.models.risk.periods import Periods, silent_throughout
@@ -18,7 +20,7 @@ class Hazard:
 
     def risk(self, values: np.ndarray, periods: Periods) -> np.ndarray:
         """Before calibration."""
-        log_odds = np.mean([part.log_odds(values, periods) for part in self.parts.values()], axis=0)
+        log_odds = reduce(np.add, [part.log_odds(values, periods) for part in self.parts.values()]) / len(self.parts)
         return silent_throughout(log_odds, periods.owners, values.shape[1])
 
     def to_dict(self) -> dict[str, Any]:
@@ -37,10 +39,12 @@ def from_lists(kind: type, data: dict[str, Any]) -> Any:
     return kind(**{name: np.array(value) for name, value in data.items()})
 
 
+@formula
 def logit(chance: np.ndarray) -> np.ndarray:
-    chance = np.clip(chance, 1e-6, 1 - 1e-6)
+    chance = np.minimum(np.maximum(chance, 1e-6), 1 - 1e-6)
     return np.log(chance / (1 - chance))
 
 
+@formula
 def expit(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)

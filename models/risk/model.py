@@ -8,7 +8,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ebbwatch.models.errors import InputError, require_format
 from ebbwatch.models.events.kinds import Service
@@ -17,7 +16,7 @@ from ebbwatch.models.risk.flags import Thresholds, current_in
 from ebbwatch.models.risk.forecast import Forecaster
 from ebbwatch.models.risk.hazard import Hazard, expit, logit
 from ebbwatch.models.risk.periods import periods_of
-from ebbwatch.models.risk.reasons import reasons_of
+from ebbwatch.models.risk.reasons import Reasons, reasons_of
 from ebbwatch.models.risk.scored import NEAR, UNSCORED
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.churn import NO_DAY
@@ -60,12 +59,12 @@ class RiskModel:
         """A `SCORED` record for each subscriber."""
         return self._scored(len(history), self._observe(history, rules, as_of))
 
-    def explain(self, history: History, rules: Rules, as_of: int) -> tuple[np.ndarray, pl.Series]:
+    def explain(self, history: History, rules: Rules, as_of: int) -> tuple[np.ndarray, Reasons]:
         """`score`, and for each subscriber up to three signs of leaving in plain words, the strongest first."""
         everyone = list(self._observe(history, rules, as_of))
         return self._scored(len(history), everyone), reasons_of(history.service, everyone)
 
-    def reasons(self, history: History, rules: Rules, as_of: int) -> pl.Series:
+    def reasons(self, history: History, rules: Rules, as_of: int) -> Reasons:
         return reasons_of(history.service, self._observe(history, rules, as_of))
 
     def _observe(self, history: History, rules: Rules, as_of: int) -> Iterable[Snapshot]:

@@ -13,9 +13,8 @@ _FARTHEST = 6
 
 def standardised(values: np.ndarray, centers: np.ndarray, scales: np.ndarray) -> np.ndarray:
     scaled = np.log1p(values)
-    scaled -= centers.astype(np.float32)[:, None]
-    scaled *= scales.astype(np.float32)[:, None]
-    return np.clip(scaled, -_FARTHEST, _FARTHEST, out=scaled)
+    _standardise(scaled, centers, scales)
+    return scaled
 
 
 def scaling_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -38,26 +37,43 @@ class Network:
 
     def log_odds(self, values: np.ndarray, periods: Periods) -> np.ndarray:
         """A subscriber's features are weighed once, however many periods they have."""
-        hidden = self._weighed(values, slice(len(values))).take(periods.owners, axis=1)
-        hidden += self._weighed(periods.values, slice(len(values), None))
-        hidden += self.biases.astype(np.float32)[:, None]
-        return _product(self.output_weights[:, None], np.maximum(hidden, 0, out=hidden))[0] + self.output_bias
+        own, of_period = (
+            self._weighed(values, slice(len(values))),
+            self._weighed(periods.values, slice(len(values), None)),
+        )
+        out = np.zeros(len(periods), np.float32)
+        _add_outputs(own, periods.owners, of_period, self.biases, self.output_weights, out)
+        return out + self.output_bias
 
     def _weighed(self, values: np.ndarray, inputs: slice) -> np.ndarray:
-        return _product(self.weights[inputs], standardised(values, self.centers[inputs], self.scales[inputs]))
+        sums = np.zeros((len(self.biases), values.shape[1]), np.float32)
+        _add_products(self.weights[inputs], standardised(values, self.centers[inputs], self.scales[inputs]), sums)
+        return sums
 
 
-def _product(weights: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """`weights.T @ columns`, without BLAS: its threads spin, and its rounding depends on the batch."""
-    out = np.zeros((weights.shape[1], columns.shape[1]), np.float32)
-    _add_products(weights.astype(np.float32), columns, out)
-    return out
+@kernel
+def _standardise(logs: np.ndarray, centers: np.ndarray, scales: np.ndarray) -> None:
+    for feature in range(len(logs)):
+        center, scale, farthest = np.float32(centers[feature]), np.float32(scales[feature]), np.float32(_FARTHEST)
+        for row in range(logs.shape[1]):
+            logs[feature, row] = min(max((logs[feature, row] - center) * scale, -farthest), farthest)
+
+
+@kernel
+def _add_outputs(
+    own: np.ndarray, owners: np.ndarray, of_period: np.ndarray, biases: np.ndarray, weights: np.ndarray, out: np.ndarray
+) -> None:
+    for unit in range(len(own)):
+        bias, weight = np.float32(biases[unit]), np.float32(weights[unit])
+        for period in range(len(out)):
+            out[period] += weight * max(own[unit, owners[period]] + of_period[unit, period] + bias, np.float32(0))
 
 
 @kernel
 def _add_products(weights: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
+    """`weights.T @ columns`, without BLAS: its threads spin, and its rounding depends on the batch."""
     for unit in range(len(out)):
         for source in range(len(columns)):
-            weight, column, sums = weights[source, unit], columns[source], out[unit]
+            weight, column, sums = np.float32(weights[source, unit]), columns[source], out[unit]
             for row in range(len(sums)):
                 sums[row] += weight * column[row]

@@ -35,9 +35,9 @@ class Pareto(NamedTuple):
         >>> silent.round(2), used.round()
         (array([0.01, 1.  ]), array([37.,  0.]))
         """
-        silent, rate = np.empty((2, lives.shape[1]))
-        _predict(*self, *lives, np.full(len(silent), days, float), silent, rate)
-        return silent, rate * self.days_staying(lives, days)
+        out = np.empty((2, lives.shape[1]))
+        _predict(*self, lives[0], lives[1], lives[2], np.full(lives.shape[1], days, float), out[0], out[1])
+        return out[0], out[1] * self.days_staying(lives, days)
 
     def days_staying(self, lives: np.ndarray, days: np.ndarray | int) -> np.ndarray:
         """How many of the coming days someone who has not stopped yet can expect to stay."""

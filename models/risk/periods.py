@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
+from ebbwatch.models.compiled import kernel
 from ebbwatch.models.risk.features import Snapshot
 
 PERIOD_FEATURES = ("period_days", "days_ahead", "days_silent")
@@ -29,14 +30,29 @@ class Periods:
 
 def periods_of(snapshot: Snapshot) -> Periods:
     start = np.maximum(snapshot.last_use, snapshot.day) + 1
-    first_month = MONTH_OF_DAY[start].astype(np.int32)
-    counts = snapshot.final_month - first_month + 1
-    owners = np.repeat(np.arange(len(counts)), counts)
-    months = np.arange(len(owners)) + (first_month - (np.cumsum(counts) - counts))[owners]
-    opens = np.maximum(FIRST_DAY_OF_MONTH[months], start[owners])
-    ahead = opens - start[owners]
-    lengths = FIRST_DAY_OF_MONTH[months + 1] - opens
-    return Periods(owners, months, np.array([lengths, ahead, ahead + snapshot["days_since_use"][owners]], np.float32))
+    count = int(np.maximum(snapshot.final_month - MONTH_OF_DAY[start] + 1, 0).sum())
+    periods = Periods(np.empty(count, np.int64), np.empty(count, np.int64), np.empty((3, count), np.float32))
+    _lay_out(start, snapshot.final_month, snapshot["days_since_use"], periods.owners, periods.months, periods.values)
+    return periods
+
+
+@kernel
+def _lay_out(
+    starts: np.ndarray,
+    final_months: np.ndarray,
+    silences: np.ndarray,
+    owners: np.ndarray,
+    months: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    at = 0
+    for owner in range(len(starts)):
+        for month in range(MONTH_OF_DAY[starts[owner]], final_months[owner] + 1):
+            opens = max(FIRST_DAY_OF_MONTH[month], starts[owner])
+            owners[at], months[at], ahead = owner, month, opens - starts[owner]
+            values[0, at], values[1, at] = FIRST_DAY_OF_MONTH[month + 1] - opens, ahead
+            values[2, at] = ahead + silences[owner]
+            at += 1
 
 
 def silent_throughout(log_odds: np.ndarray, owners: np.ndarray, subscribers: int) -> np.ndarray:

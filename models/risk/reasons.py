@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache, reduce
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from ebbwatch.models.compiled import formula, inlined, kernel
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.risk.features import Features, Snapshot, in_play
@@ -16,102 +17,141 @@ MOST = 3
 QUIET_DAYS = 7
 """A shorter silence is no sign of anything."""
 
+_WORDS = (
+    "no {use} for {} days; usually every {}",
+    "no {use} for {} days",
+    "active on {} of the last 30 days; usually {}",
+    "active on only {} days so far",
+    "active only about every {} days",
+    "new: first seen {} days ago",
+    "has gone silent for {} months before",
+    "{} months without usage, one short of the threshold",
+    "spending last month was {}% below the two before",
+    "no recharge for {} days; usually every {}",
+    "no recharge for {} days",
+)
+_OVERDUE, _SILENT, _SLOWING, _FEW_DAYS, _RARE, _NEW, _WAS_SILENT, _NEAR = range(8)
+_SPENDS_LESS, _LATE_RECHARGE, _NO_RECHARGE = range(8, len(_WORDS))
+_USAGE = ("days_since_use", "usual_gap", "days_used", "tenure_days", "days_used_last_30", "days_used_last_120")
+_MONTHS = ("beta", "zero_months", "months_to_threshold")
+_PURCHASES = ("days_since_purchase", "usual_purchase_gap", "purchase_days")
+_SPENDING = ("money_last_month", "money_3_months", "count_3_months")
+_READ = {
+    service: (*_USAGE, *_MONTHS, *_PURCHASES, *(f"{channel}_{name}" for name in _SPENDING))
+    for service, channel in ((Service.VOD, "rental"), (Service.PREPAID, "recharge"))
+}
 _ONE = re.compile(r"\b(1 (?:day|month))s")
 
-
-class _Sign(NamedTuple):
-    """`{}` in the words stands for each number in turn. A strength of 0 means that it does not apply."""
-
-    words: str
-    strength: np.ndarray
-    numbers: tuple[np.ndarray, ...]  # one or two, each under 65,536
+NO_SIGN = -1
 
 
-def reasons_of(service: Service, snapshots: Iterable[Snapshot]) -> pl.Series:
-    blocks = [_worded(service, seen) for seen in snapshots]
-    return reduce(pl.Series.append, blocks) if blocks else pl.Series("reasons", [], pl.List(pl.String))
+class Reasons(NamedTuple):
+    """Each subscriber's signs, the strongest first. They are put into words only when they are read."""
+
+    service: Service
+    signs: np.ndarray  # int[row, MOST]: a place in `_WORDS`, and then its two numbers in 16 bits each
+
+    def to_list(self) -> list[list[str]]:
+        return [[_sentence(self.service, sign) for sign in own if sign != NO_SIGN] for own in self.signs.tolist()]
+
+    def to_series(self) -> pl.Series:
+        """Sentences repeat a great deal, so each distinct one is written once and then gathered."""
+        is_sign = self.signs != NO_SIGN
+        distinct, places = np.unique(self.signs[is_sign], return_inverse=True)
+        sentences = Text.of(_sentence(self.service, sign) for sign in distinct.tolist())
+        return sentences.take(places).to_lists(is_sign.sum(axis=1), "reasons")
 
 
-def _worded(service: Service, seen: Snapshot) -> pl.Series:
-    """Sentences repeat a great deal, so each distinct one is written once and then gathered."""
-    signs = _usage_signs(service, seen) + _money_signs(service, seen)
-    strengths = np.array([sign.strength for sign in signs], float).T * (seen["days_used"] > 0)[:, None]
-    sizes = np.minimum((strengths > 0).sum(axis=1), MOST)
-    rows, ranks = (np.arange(MOST) < sizes[:, None]).nonzero()
-    best = (-strengths).argsort(axis=1, kind="stable")[rows, ranks]
-    numbers = np.array([(sign.numbers[0], sign.numbers[-1]) for sign in signs])[best, :, rows]
-    first, second = np.rint(numbers).astype(np.int64).T
-    keys, places = np.unique(best << 32 | first << 16 | second, return_inverse=True)
-    sentences = [_sentence(signs[key >> 32].words, key >> 16 & 0xFFFF, key & 0xFFFF) for key in keys.tolist()]
-    return Text.of(sentences).take(places).to_lists(sizes, "reasons")
+def reasons_of(service: Service, snapshots: Iterable[Snapshot]) -> Reasons:
+    blocks = [np.zeros((0, MOST), np.int64)]
+    for seen in snapshots:
+        blocks.append(np.full((len(seen), MOST), NO_SIGN))
+        values, room = seen.select(_READ[service]), np.empty((len(_WORDS), 3))
+        _find_signs(values, in_play(seen.status), service is Service.PREPAID, room, blocks[-1])
+    return Reasons(service, np.concatenate(blocks))
 
 
 @lru_cache(maxsize=1 << 14)
-def _sentence(words: str, *numbers: int) -> str:
+def _sentence(service: Service, sign: int) -> str:
     """
-    >>> _sentence("no usage for {} days; usually every {}", 11, 1), _sentence("silent for {} months", 1, 1)
-    ('no usage for 11 days; usually every day', 'silent for 1 month')
+    >>> _sentence(Service.PREPAID, _OVERDUE << 32 | 11 << 16 | 1), _sentence(Service.VOD, _SILENT << 32 | 1 << 16)
+    ('no usage for 11 days; usually every day', 'no rental for 1 day')
     """
-    sentence = _ONE.sub(r"\1", words.format(*numbers))
+    use = "rental" if service == Service.VOD else "usage"
+    sentence = _ONE.sub(r"\1", _WORDS[sign >> 32].format(sign >> 16 & 0xFFFF, sign & 0xFFFF, use=use))
     return sentence.removesuffix("1") + "day" if sentence.endswith("every 1") else sentence
 
 
 def is_slowing(seen: Features) -> np.ndarray:
-    usually = _usual_days_a_month(seen)
-    return (usually >= 3) & (seen["days_used_last_30"] <= 0.6 * usually)
+    lately = seen["days_used_last_30"]
+    return _is_slowing(lately, _usual_days_a_month(lately, seen["days_used_last_120"], seen["tenure_days"]))
 
 
-def _usual_days_a_month(seen: Features) -> np.ndarray:
+@formula
+def _is_slowing(lately: np.ndarray, usually: np.ndarray) -> np.ndarray:
+    return (usually >= 3) & (lately <= np.float32(0.6) * usually)
+
+
+@formula
+def _usual_days_a_month(last_30: np.ndarray, last_120: np.ndarray, tenure: np.ndarray) -> np.ndarray:
     """Over the 90 days before the last 30."""
-    return (seen["days_used_last_120"] - seen["days_used_last_30"]) / np.clip((seen["tenure_days"] - 29) / 30, 1, 3)
+    months = (tenure - np.float32(29)) / np.float32(30)
+    return (last_120 - last_30) / np.minimum(np.maximum(months, np.float32(1)), np.float32(3))
 
 
-def _usage_signs(service: Service, seen: Snapshot) -> list[_Sign]:
-    use = "rental" if service == Service.VOD else "usage"
-    silence, gap, days, tenure = (seen[name] for name in ("days_since_use", "usual_gap", "days_used", "tenure_days"))
-    lately, usually = seen["days_used_last_30"], _usual_days_a_month(seen)
-    overdue, last_month = _overdue(silence, gap), (seen["months_to_threshold"] == 1) & in_play(seen.status)
-    return [
-        _Sign(f"no {use} for {{}} days; usually every {{}}", overdue, (silence, gap)),
-        _Sign(
-            f"no {use} for {{}} days",
-            (overdue == 0) * (silence >= QUIET_DAYS) * np.minimum(silence / 20, 3),
-            (silence,),
-        ),
-        _Sign(
-            "active on {} of the last 30 days; usually {}",
-            is_slowing(seen) * (3 - 2 * lately / np.maximum(usually, 1)),
-            (lately, usually),
-        ),
-        _Sign("active on only {} days so far", (days <= 3) * (2.5 - days / 2), (days,)),
-        _Sign("active only about every {} days", (days > 3) * (gap >= 21) * (overdue == 0) * 0.9, (gap,)),
-        _Sign("new: first seen {} days ago", (tenure > 0) * (tenure <= 45) * 0.8, (tenure,)),
-        _Sign("has gone silent for {} months before", (seen["beta"] > 0) * 0.3, (seen["beta"],)),
-        _Sign(
-            "{} months without usage, one short of the threshold",
-            last_month * (seen["zero_months"] > 0) * 1.2,
-            (seen["zero_months"],),
-        ),
-    ]
+@kernel
+def _find_signs(seen: np.ndarray, plays: np.ndarray, recharges: bool, found: np.ndarray, signs: np.ndarray) -> None:
+    """`seen` has the features of `_READ`. `found` is room for each sign's strength and its two numbers."""
+    for row in range(len(signs)):
+        _usage_signs(found, seen[0, row], seen[1, row], seen[2, row], seen[3, row], seen[4, row], seen[5, row])
+        _month_signs(found, seen[6, row], seen[7, row], seen[8, row], plays[row])
+        _recharge_signs(found, seen[9, row], seen[10, row], seen[11, row], recharges)
+        _spending_sign(found, seen[9, row], seen[12, row], seen[13, row], seen[14, row])
+        for rank in range(MOST if seen[2, row] > 0 else 0):
+            best = 0
+            for sign in range(1, len(found)):
+                best = sign if found[sign, 0] > found[best, 0] else best
+            if found[best, 0] > 0:
+                signs[row, rank] = best << 32 | int(np.rint(found[best, 1])) << 16 | int(np.rint(found[best, 2]))
+                found[best, 0] = 0
 
 
-def _money_signs(service: Service, seen: Snapshot) -> list[_Sign]:
-    channel = "rental" if service == Service.VOD else "recharge"
-    last = seen[f"{channel}_money_last_month"]
-    before = (seen[f"{channel}_money_3_months"] - last) / 2
-    drop = np.where((before > 0) & (seen["days_since_purchase"] < 60), 1 - last / np.maximum(before, 1e-9), 0)
-    steady = (drop >= 0.4) & (seen[f"{channel}_count_3_months"] >= 4)
-    signs = [_Sign("spending last month was {}% below the two before", steady * drop, (100 * drop,))]
-    if service == Service.PREPAID:
-        wait, gap, recharges = seen["days_since_purchase"], seen["usual_purchase_gap"], seen["purchase_days"]
-        signs += [
-            _Sign("no recharge for {} days; usually every {}", _overdue(wait, gap), (wait, gap)),
-            _Sign("no recharge for {} days", (recharges == 1) * (wait >= 30) * 1.1, (wait,)),
-        ]
-    return signs
+@inlined
+def _note(found: np.ndarray, sign: int, applies: bool, strength: float, first: float, second: float) -> None:
+    found[sign, 0], found[sign, 1], found[sign, 2] = strength if applies else 0, first, second
 
 
-def _overdue(wait: np.ndarray, usual_gap: np.ndarray) -> np.ndarray:
-    """Above every other sign, once the wait is a week or more and half as long again as usual."""
-    late = (usual_gap > 0) & (wait >= QUIET_DAYS) & (wait >= 1.5 * usual_gap)
-    return late * (3 + wait / np.maximum(usual_gap, 1))
+@inlined
+def _usage_signs(found: np.ndarray, silence: Any, gap: Any, days: Any, tenure: Any, lately: Any, last_120: Any) -> None:
+    overdue, usually = _is_overdue(silence, gap), _usual_days_a_month(lately, last_120, tenure)
+    _note(found, _OVERDUE, overdue, 3 + silence / max(gap, 1), silence, gap)
+    _note(found, _SILENT, not overdue and silence >= QUIET_DAYS, min(silence / 20, 3), silence, 0)
+    _note(found, _SLOWING, _is_slowing(lately, usually), 3 - 2 * lately / max(usually, 1), lately, usually)
+    _note(found, _FEW_DAYS, days <= 3, 2.5 - days / 2, days, 0)
+    _note(found, _RARE, not overdue and days > 3 and gap >= 21, 0.9, gap, 0)
+    _note(found, _NEW, 0 < tenure <= 45, 0.8, tenure, 0)
+
+
+@inlined
+def _month_signs(found: np.ndarray, beta: float, zero_months: float, months_left: float, plays: bool) -> None:
+    _note(found, _WAS_SILENT, beta > 0, 0.3, beta, 0)
+    _note(found, _NEAR, plays and months_left == 1 and zero_months > 0, 1.2, zero_months, 0)
+
+
+@inlined
+def _recharge_signs(found: np.ndarray, wait: float, gap: float, purchase_days: float, recharges: bool) -> None:
+    _note(found, _LATE_RECHARGE, recharges and _is_overdue(wait, gap), 3 + wait / max(gap, 1), wait, gap)
+    _note(found, _NO_RECHARGE, recharges and purchase_days == 1 and wait >= 30, 1.1, wait, 0)
+
+
+@inlined
+def _spending_sign(found: np.ndarray, wait: float, last_month: float, three_months: float, purchases: float) -> None:
+    before = (three_months - last_month) / 2
+    drop = np.float32(1 - last_month / before) if before > 0 and wait < 60 else np.float32(0)
+    _note(found, _SPENDS_LESS, drop >= np.float32(0.4) and purchases >= 4, drop, 100 * drop, 0)
+
+
+@inlined
+def _is_overdue(wait: float, usual_gap: float) -> bool:
+    """Such a sign is stronger than any other: the wait is a week or more, and half as long again as usual."""
+    return usual_gap > 0 and wait >= QUIET_DAYS and wait >= 1.5 * usual_gap

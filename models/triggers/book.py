@@ -76,8 +76,8 @@ class TriggerBook:
             part.reindex()
         self._has_used = self._shard.days_used()[0] > 0
 
-    def follow(self, change: Change, scores: pl.DataFrame | None) -> None:
-        """Take in events, or an unload. `scores` are those of the change's alerts.
+    def follow(self, change: Change, risks: np.ndarray | None) -> None:
+        """Take in events, or an unload. `risks` are those of the change's alerts.
 
         Returns come before retractions, so that a late event which does both counts as a return.
         """
@@ -100,13 +100,13 @@ class TriggerBook:
         if len(alerts):
             is_silence = (alerts["type"] != AlertType.REACTIVATED) & ~alerts["retracted"]
             self._note_revealed(alerts["row"][is_silence & alerts["revealed"]])
-            self._note(self._of_alerts(alerts, scores, rows, events, self.horizon), self.horizon)
+            self._note(self._of_alerts(alerts, risks, rows, events, self.horizon), self.horizon)
 
-    def follow_close(self, alerts: np.ndarray, scores: pl.DataFrame | None, previous_as_of: int) -> None:
+    def follow_close(self, alerts: np.ndarray, risks: np.ndarray | None, previous_as_of: int) -> None:
         if self._made == math.inf:
             return
         if len(alerts):  # noted even if the close comes too late for them, so that they count as expired
-            self._note(self._of_alerts(alerts, scores, NO_ROWS, NO_EVENTS, self._made), self._made)
+            self._note(self._of_alerts(alerts, risks, NO_ROWS, NO_EVENTS, self._made), self._made)
         for found in occasions.of_inactivity(self._shard, self._inactive_days, previous_as_of):
             self._note(found, self.horizon)
 
@@ -148,11 +148,11 @@ class TriggerBook:
             self._revealed.set(rows, as_of=self._shard.as_of)
 
     def _of_alerts(
-        self, alerts: np.ndarray, scores: pl.DataFrame | None, rows: np.ndarray, events: np.ndarray, since: float
+        self, alerts: np.ndarray, risks: np.ndarray | None, rows: np.ndarray, events: np.ndarray, since: float
     ) -> Happenings:
         first_month = MONTH_OF_DAY[day_at(since - 1, self._shard.rules.timezone)]
         late = np.flatnonzero((alerts["month"] >= first_month) & ~alerts["retracted"])
-        risk = np.full(len(late), np.nan) if scores is None else scores["risk"].to_numpy()[late]
+        risk = np.full(len(late), np.nan) if risks is None else risks[late]
         return occasions.of_alerts(self._shard, alerts.take(late), risk, rows, events)
 
     def _note_first_uses(self, change: Change) -> None:

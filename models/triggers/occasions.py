@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ebbwatch.models.arrays import is_among
 from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY, start_of
 from ebbwatch.models.events.kinds import IS_PURCHASE
 from ebbwatch.models.segments.model import NO_SEGMENT, SegmentModel
@@ -61,7 +62,7 @@ def of_bought_moves(
     shard: Shard, moves: Moves, model: SegmentModel, rows: np.ndarray, events: np.ndarray
 ) -> Happenings:
     """Those that purchases among `events` caused. A purchase begins no silence, so only low Recency counts."""
-    bought = IS_PURCHASE[events["kind"]] & np.isin(rows, moves.rows)
+    bought = IS_PURCHASE[events["kind"]] & is_among(rows, moves.rows)
     records = _moves(shard, moves)
     records["wave"] = records["moment"] = 0
     np.maximum.at(records["moment"], moves.rows.searchsorted(rows[bought]), events["second"][bought])
@@ -128,7 +129,7 @@ def _first_uses_of_month(shard: Shard, alerts: np.ndarray, rows: np.ndarray, eve
     used = entries["used"] & (MONTH_OF_DAY[entries["day"]] == alerts["month"][owners])
     np.minimum.at(days, owners[used], entries["day"][used])
 
-    theirs = np.flatnonzero(np.isin(rows, alerts["row"]))
+    theirs = np.flatnonzero(is_among(rows, alerts["row"]))
     places, events = alerts["row"].searchsorted(rows[theirs]), events.take(theirs)
     first = events["used"] & (events["day"] == days[places])
     seconds = np.full(len(alerts), _NEVER, np.uint32)
@@ -137,9 +138,8 @@ def _first_uses_of_month(shard: Shard, alerts: np.ndarray, rows: np.ndarray, eve
 
 
 def _starts(shard: Shard, days: np.ndarray) -> np.ndarray:
-    distinct, places = np.unique(days, return_inverse=True)
-    return np.array([start_of(day, shard.rules.timezone) for day in distinct], np.uint32)[places]
+    return np.array([start_of(day, shard.rules.timezone) for day in days.tolist()], np.uint32)
 
 
 def _leads_to(moves: Moves, model: SegmentModel, arrow: str) -> np.ndarray:
-    return np.isin(moves.after, [segment.id for segment in model.segments if arrow in segment.signature])
+    return is_among(moves.after, np.array([segment.id for segment in model.segments if arrow in segment.signature]))

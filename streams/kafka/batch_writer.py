@@ -2,11 +2,13 @@
 
 import struct
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cramjam
 import numpy as np
+from aiokafka.record.default_records import DefaultRecordBatchBuilder
 from aiokafka.record.util import encode_varint
 from fastcrc.crc32 import iscsi as crc32c
 
@@ -61,6 +63,17 @@ def write_batches(keys: Column, values: Text, headers: Mapping[str, Column], lim
         count, size = _encode(data, starts, sizes, done, limit - HEADER_BYTES, out)
         done += count
         yield Batch(out[:size].tobytes(), count)
+
+
+def batches_of(records: Iterable[tuple[bytes, bytes | None, Mapping[str, bytes]]], limit: int) -> Iterator[Batch]:
+    """Like `write_batches`, for a few records, each a key, a value and headers."""
+    waiting = deque(records)
+    while waiting:
+        builder, count = DefaultRecordBatchBuilder(2, 0, False, -1, -1, -1, limit), 0
+        while waiting and builder.append(count, 0, waiting[0][0], waiting[0][1], list(waiting[0][2].items())):
+            waiting.popleft()
+            count += 1
+        yield Batch(bytes(builder.build()[HEADER_BYTES:]), count)
 
 
 def one_record(key: bytes | None, value: Sequence[bytes | np.ndarray] | None) -> Batch:

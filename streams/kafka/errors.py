@@ -7,7 +7,7 @@ from ebbwatch.models.errors import EbbwatchError
 # The codes that Kafka 4.3's own client tries again. aiokafka's table differs, and ends at 72.
 _RETRIABLE = frozenset({2, 3, 5, 6, 7, 9, 13, 14, 15, 16, 19, 20, 41, 51, 56, 70, 71, 72, 74, 75, 78, 80, 83, 84})
 _RETRIABLE |= {88, 89, 100, 103, 106}
-_FENCED = (47, 49, 90)  # an old epoch, a transactional id that has expired, and an old epoch again in newer brokers
+FENCED = (47, 49, 90)  # an old epoch, a transactional id that has expired, and an old epoch again in newer brokers
 _DENIED = {29: "topic", 30: "group", 31: "cluster", 53: "transactional id"}
 
 
@@ -37,7 +37,7 @@ def check(code: int, subject: object, right: str = "Describe") -> None:
     """Raise what an answer's error code stands for. `right` is the ACL operation that the request needs."""
     if not code:
         return
-    if code in _FENCED:
+    if code in FENCED:
         raise Fenced(f"the transactional id for {subject} has been taken over, or has expired")
     if code in _DENIED:
         raise NotAllowed(right, f"{_DENIED[code]} {subject}")

@@ -22,7 +22,7 @@ from aiokafka.protocol.transaction import (
 from ebbwatch.streams.kafka.batch_writer import Batch, Producer
 from ebbwatch.streams.kafka.client import COORDINATOR_RIGHTS, GROUP, TRANSACTION, Client, Partition, by_topic
 from ebbwatch.streams.kafka.connection import REQUEST_SECONDS
-from ebbwatch.streams.kafka.errors import BrokerError, Fenced, check
+from ebbwatch.streams.kafka.errors import FENCED, BrokerError, Fenced, check
 
 Writes = Mapping[Partition, Iterable[Batch]]
 
@@ -43,9 +43,10 @@ class Transactions:
     """One transactional id. After any error, drop it and all that it was to commit, and `take_over` again."""
 
     def __init__(self, client: Client, name: str, producer: Producer, timeout_seconds: int) -> None:
-        self._client, self._name, self._producer, self._timeout_seconds = client, name, producer, timeout_seconds
+        self._client, self.name, self._producer, self._timeout_seconds = client, name, producer, timeout_seconds
         self._sequences: dict[Partition, int] = {}
         self.used_at = time.monotonic()
+        self.may_have_committed = False  # after a failure: whether the broker may hold the writes all the same
 
     @staticmethod
     async def take_over(client: Client, name: str) -> "Transactions":
@@ -63,7 +64,7 @@ class Transactions:
 
     async def commit(self, writes: Writes, group: str, offsets: Mapping[Partition, int]) -> dict[Partition, int]:
         """All of the writes and the group's offsets, or none. Returns where each partition's writes begin."""
-        self.used_at = time.monotonic()
+        self.used_at, self.may_have_committed = time.monotonic(), False
         try:
             return await self._commit(writes, group, offsets)
         except BrokerError as error:
@@ -73,12 +74,12 @@ class Transactions:
                 raise
             self._client.cluster.transaction_seconds = _TIMEOUT_STEPS[0]
             raise BrokerError(
-                f"a transaction of {self._name} outlasted its time-out of {self._timeout_seconds} s. The next asks for "
+                f"a transaction of {self.name} outlasted its time-out of {self._timeout_seconds} s. The next asks for "
                 "the longest allowed; if this recurs, raise Kafka's transaction.max.timeout.ms or the client's quota"
             ) from error
 
     async def _commit(self, writes: Writes, group: str, offsets: Mapping[Partition, int]) -> dict[Partition, int]:
-        client, name, identity = self._client, self._name, (self._name, *self._producer)
+        client, name, identity = self._client, self.name, (self.name, *self._producer)
         partitions = [(topic, [item[0] for item in items]) for topic, items in by_topic(dict.fromkeys(writes, ()))]
         await _ask(client, TRANSACTION, name, AddPartitionsToTxnRequest(*identity, partitions))
         firsts: dict[Partition, int] = {}
@@ -98,13 +99,15 @@ class Transactions:
         return batch.sealed(self._producer, sequence)
 
     async def _end(self) -> None:
-        coordinator = await self._client.coordinator_of(TRANSACTION, self._name)
+        coordinator = await self._client.coordinator_of(TRANSACTION, self.name)
+        is_first_try, self.may_have_committed = not self.may_have_committed, True
         try:
-            answer = await self._client.send(coordinator, EndTxnRequest(self._name, *self._producer, True))
+            answer = await self._client.send(coordinator, EndTxnRequest(self.name, *self._producer, True))
         except (KafkaConnectionError, OSError) as error:
             # Never sent twice: the lost request could still arrive, and end the next transaction half way.
             raise BrokerError(f"cannot reach Kafka at {self._client.broker} to commit: {error}") from error
-        check(answer.error_code, self._name, COORDINATOR_RIGHTS[TRANSACTION])
+        self.may_have_committed = not (is_first_try and answer.error_code in FENCED)
+        check(answer.error_code, self.name, COORDINATOR_RIGHTS[TRANSACTION])
 
 
 def _rounds(writes: Writes) -> Iterator[dict[Partition, Batch]]:

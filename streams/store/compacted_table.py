@@ -11,10 +11,9 @@ import orjson
 from pydantic import TypeAdapter
 
 from ebbwatch.models.errors import require_format
-from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.admin import MOST_BATCH_BYTES, committed_ends_of, ends_of
 from ebbwatch.streams.kafka.batch_reader import Records
-from ebbwatch.streams.kafka.batch_writer import Batch, write_batches
+from ebbwatch.streams.kafka.batch_writer import Batch, batches_of
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.kafka.reader import reader_from_start
@@ -181,7 +180,8 @@ class CompactedTable:
 
 
 def _batches(stored: Mapping[str, bytes | None]) -> Iterator[Batch]:
-    return map(Batch.compressed, write_batches(Text.of(stored), Text.of(stored.values()), {}, MOST_BATCH_BYTES))
+    records: Iterable[Any] = ((path.encode(), value, {}) for path, value in stored.items())
+    return map(Batch.compressed, batches_of(records, MOST_BATCH_BYTES))
 
 
 @cache

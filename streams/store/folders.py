@@ -129,6 +129,11 @@ def loaded(service: Service) -> Folder[DayCounts]:
     return Folder(f"loaded/{service}", DayCounts)
 
 
+def shared_ids(service: Service) -> Folder[str]:
+    """By shard: the transactional id, besides its own, under which its owner may commit."""
+    return Folder(f"shared-ids/{service}", str)
+
+
 def shards(service: Service) -> Folder[records.ShardProgress]:
     """By shard, as are the next three."""
     return Folder(f"shards/{service}", records.ShardProgress)

@@ -3,39 +3,57 @@
 import io
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
+from functools import partial
+from typing import Any
 
 import numpy as np
+import orjson
 import polars as pl
 
 from ebbwatch.models.engine.rows import OutputRows
 from ebbwatch.models.events.text import Text
 from ebbwatch.models.messages import column_types
 from ebbwatch.streams.kafka.batch_reader import Records
-from ebbwatch.streams.kafka.batch_writer import Batch, Column, write_batches
+from ebbwatch.streams.kafka.batch_writer import Batch, batches_of, write_batches
 from ebbwatch.streams.kafka.reader import read_topic
 from ebbwatch.streams.store.erasure import ErasureFilter
 from ebbwatch.streams.store.namespace import Namespace
 
 _SLICE_ROWS = 10_000
+_FEW_ROWS = 30  # are quicker written one by one
 
 
 def output_batches(outputs: list[OutputRows], source: str, topic_name: str, limit: int) -> Iterator[Batch]:
     """`ce_type` is `ebbwatch.`, the topic's name in the singular, and the output's `type` if it has one."""
-    event_type = f"ebbwatch.{topic_name.removesuffix('s')}"
-    now = datetime.now(UTC).isoformat(timespec="milliseconds").encode()
-    for output in outputs:
-        for rows in output.slices(_SLICE_ROWS):
-            subscribers = rows.text("subscriber_id")
-            headers: dict[str, Column] = {
-                "content-type": b"application/json",
-                "ce_specversion": b"1.0",
-                "ce_id": rows.text("id"),
-                "ce_source": source.encode(),
-                "ce_type": rows.text("type", f"{event_type}.") if "type" in rows else event_type.encode(),
-                "ce_subject": subscribers,
-                "ce_time": now,
-            }
-            yield from map(Batch.compressed, write_batches(subscribers, rows.json(), headers, limit))
+    kind = f"ebbwatch.{topic_name.removesuffix('s')}"
+    headers = partial(_headers, source.encode(), datetime.now(UTC).isoformat(timespec="milliseconds").encode())
+    if sum(map(len, outputs)) <= _FEW_ROWS:
+        records = []
+        for row in (row for output in outputs for row in output.dicts()):
+            subscriber, own_kind = row["subscriber_id"].encode(), f"{kind}.{row['type']}" if "type" in row else kind
+            records.append((subscriber, orjson.dumps(row), headers(row["id"].encode(), own_kind.encode(), subscriber)))
+        yield from map(Batch.compressed, batches_of(records, limit))
+        return
+    for rows in (rows for output in outputs for rows in output.slices(_SLICE_ROWS)):
+        subscribers, kinds = (
+            rows.text("subscriber_id"),
+            rows.text("type", f"{kind}.") if "type" in rows else kind.encode(),
+        )
+        own = headers(rows.text("id"), kinds, subscribers)
+        yield from map(Batch.compressed, write_batches(subscribers, rows.json(), own, limit))
+
+
+def _headers(source: bytes, now: bytes, ids: Any, kinds: Any, subscribers: Any) -> dict[str, Any]:
+    """Of one record, or as columns."""
+    return {
+        "content-type": b"application/json",
+        "ce_specversion": b"1.0",
+        "ce_id": ids,
+        "ce_source": source,
+        "ce_type": kinds,
+        "ce_subject": subscribers,
+        "ce_time": now,
+    }
 
 
 async def read_outputs(namespace: Namespace, topic_name: str) -> list[OutputRows]:

@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.events.kinds import Service
-from ebbwatch.streams.kafka.client import Partition
+from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.scheduling import Stagger
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.sources import Decoders
+from ebbwatch.streams.worker.group_commit import GroupCommit
 from ebbwatch.streams.worker.hand_over import Inbox
 from ebbwatch.streams.worker.table import ProfileTable
 
 if TYPE_CHECKING:
     from ebbwatch.streams.worker.stream import PartitionStream
+
+_PATIENCE_SECONDS = 20  # with a broker that does not answer
 
 
 class Commit(NamedTuple):
@@ -44,6 +47,16 @@ class WorkerContext:
     large_work: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
     trigger_steps: Stagger = field(default_factory=Stagger)
     warned_at: float = -float("inf")  # of a broker's failure, which every agent meets at once
+
+    @cached_property
+    def group_commit(self) -> GroupCommit:
+        return GroupCommit(self.connect(), self.namespace.name)
+
+    def connect(self) -> Client:
+        """A client with connections of its own, which the caller closes."""
+        client = self.namespace.client.fork()
+        client.patience_seconds = _PATIENCE_SECONDS
+        return client
 
     @cached_property
     def decoders(self) -> Decoders:

@@ -51,6 +51,7 @@ async def running_worker(
                 await app.join()
                 log.info("joined namespace %s on %s", namespace.name, settings.broker)
                 async with alongside(
+                    app.context.group_commit.run(),
                     app.stay_in_group(),
                     app.follow_inputs(),
                     _watch(app),

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Iterator
+from itertools import chain
 
 from ebbwatch.models.calendar import day_at
 from ebbwatch.models.engine.outputs import Outputs
@@ -22,6 +23,7 @@ from ebbwatch.streams.store.topics import OUTPUT_NAMES
 from ebbwatch.streams.triggers.sender import TriggerSender
 from ebbwatch.streams.worker.broadcast import Broadcast
 from ebbwatch.streams.worker.context import Commit
+from ebbwatch.streams.worker.group_commit import GroupMember
 from ebbwatch.streams.worker.hand_over import Inbox
 from ebbwatch.streams.worker.refused import RefusedEvents
 from ebbwatch.streams.worker.regulars import RegularsCounter
@@ -33,6 +35,7 @@ from ebbwatch.streams.worker.trimming import Trimmer
 
 _FETCH_BYTES = 2 << 20
 _MOST_UNCOMMITTED = 30_000  # events; they wait in memory for the changelog
+_MOST_SHARED = 5_000  # events and outputs, in a transaction with other shards
 _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often, since alerts wait meanwhile
 
 
@@ -43,6 +46,9 @@ class ShardTask(ReadingTask):
 
     async def restore(self) -> None:
         namespace, service, number, stream = self.namespace, self.service, self._number, self.stream
+        shared_id = folders.shared_ids(service)[number]
+        self._group = GroupMember(self.context.group_commit, self.transactions, namespace.progress, shared_id)
+        await self._group.fence_last_owner(self.client)
         async with self.context.large_work:
             self.state = await self._table.restore(
                 self.client, number, namespace.rules, log_files(self.settings.data_dir)
@@ -177,9 +183,11 @@ class ShardTask(ReadingTask):
         async with self.state.committing():
             entry, is_base = changelog.next_entry(self.state.journal, self._limits[changelog.partition.topic])
             writes = {changelog.partition: entry, **self._output_batches(outputs), **self._refused.take()}
-            firsts = await self.transactions.commit(
-                writes | namespace.progress.writes(progress), namespace.name, offsets
-            )
+            if progress or is_base or self._uncommitted_events + sum(map(len, chain(*outputs))) > _MOST_SHARED:
+                writes |= namespace.progress.writes(progress)
+                firsts = await self.transactions.commit(writes, namespace.name, offsets)
+            else:  # a large one would keep the other shards' alerts waiting
+                await self._group.commit(writes)
         self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
         self._inbox.committed = self._inbox.taken
         for observer in self.context.observers:

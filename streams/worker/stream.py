@@ -7,12 +7,11 @@ from collections.abc import AsyncIterator
 from contextlib import ExitStack
 from typing import Any
 
-from ebbwatch.streams.kafka.client import Client, Partition
+from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.reader import NO_FETCH, Fetch, TopicReader
 from ebbwatch.streams.tasks import discard
 from ebbwatch.streams.worker.context import WorkerContext
 
-_PATIENCE_SECONDS = 20  # with a broker that does not answer
 _FETCH_WAIT_SECONDS = 5
 _LINGER_SECONDS = 0.02  # between fetches of a live flow: smaller batches would fill the core
 _PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
@@ -30,15 +29,11 @@ class PartitionStream:
     def __init__(self, context: WorkerContext, partitions: list[Partition]) -> None:
         self.context, self.partitions = context, partitions
         self.cleanup = ExitStack()  # unwound when the agent ends, well or badly
-        self.client, self.fetch_client = self._connect(), self._connect()  # a waiting fetch blocks its connection
+        self.client = self.cleanup.enter_context(context.connect())
+        self.fetch_client = self.cleanup.enter_context(context.connect())  # a waiting fetch blocks its connection
         self.is_paused = False  # the flow of records has stopped, for a moment at least
         self._busy_at, self._records_at = time.monotonic(), 0.0
         self._woken: asyncio.Future[None] = asyncio.Future()
-
-    def _connect(self) -> Client:
-        client = self.cleanup.enter_context(self.context.namespace.client.fork())
-        client.patience_seconds = _PATIENCE_SECONDS
-        return client
 
     def read_with(self, reader: TopicReader) -> None:
         """The agent's task calls this, once it knows where to start."""

@@ -44,9 +44,9 @@ def add_service(app: App, service: Service) -> None:
             await task.add(fetch)  # LRFMP, months used, and the alerts and segment changes that follow
             await task.apply_broadcast()  # the leader's closes and models
             await task.regulars.answer_if_asked()  # the leader looks for an outage before it closes a month
-            await task.rescore()
             await task.commit_if_due()  # state, outputs and offset, in one transaction
-            await task.send_triggers()  # after the commit, so that no alert waits for them
+            await task.rescore()  # this and the next come after the commit, so that no alert waits for them
+            await task.send_triggers()
             await task.trim()
         await task.finish()
 

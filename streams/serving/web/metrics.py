@@ -85,7 +85,7 @@ class Metrics:
         for topic, frames in zip(OUTPUT_NAMES, commit.outputs, strict=True):
             self._committed[commit.service, topic] += sum(map(len, frames))
         for frame in commit.outputs.churn_alerts:
-            for kind, count in frame["type"].value_counts().iter_rows():
+            for kind, count in Counter(frame.values("type")).items():
                 self._committed[commit.service, kind] += count
 
     def text(self) -> bytes:

@@ -2,6 +2,7 @@ import json
 from datetime import date
 
 import numpy as np
+import orjson
 import polars as pl
 import pytest
 
@@ -19,6 +20,7 @@ def columns_of(part):
         "name": names,
         "risk": pl.Series([0.5, None] * 4)[part],
         "reasons": pl.Series([["a"], []] * 4)[part],
+        "value": np.array([1e-6, np.nan, 2.5, 1e21] * 2)[part],
         "number": NUMBERS[part],
         "day": Picked((None, date(2024, 2, 29)), places, pl.Date()),
         "none": Picked(((),), dtype=pl.List(pl.String)),
@@ -30,6 +32,7 @@ def test_the_json_is_what_polars_writes_of_the_frame_however_the_rows_are_sliced
     rows = OutputRows(range(len(NAMES)), columns_of)
     lines = b"".join(part.json(b"\n").data.tobytes() for part in rows.slices(most)).decode()
     assert lines == rows.frame().write_ndjson()
+    assert [orjson.loads(orjson.dumps(row)) for row in rows.dicts()] == list(map(json.loads, lines.splitlines()))
     ids = [f'"{name}{chr(9) * (at % 2)}{NUMBERS[at]}' for at, name in enumerate(NAMES)]
     assert [json.loads(line)["id"] for line in lines.splitlines()] == rows.text("id").to_list() == ids
 

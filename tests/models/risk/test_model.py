@@ -92,7 +92,7 @@ def test_risk_grows_with_silence_and_falls_with_usage_after_the_as_of_day():
 
 def test_nobody_to_score_and_no_closed_day_are_not_errors():
     model, nobody = operator_model(), operator().take(np.arange(0))
-    assert len(model.score(nobody, RULES, CUT)) == len(model.explain(nobody, RULES, CUT)[1]) == 0
+    assert len(model.score(nobody, RULES, CUT)) == len(model.explain(nobody, RULES, CUT)[1].to_list()) == 0
     assert np.isnan(risk_of(model, operator(), NO_DAY)).all()
 
 
@@ -100,7 +100,8 @@ def test_everyone_at_high_risk_has_between_one_and_three_reasons():
     model, history = operator_model(), operator().until(CUT)
     scores, reasons = model.explain(history, RULES, CUT)
     assert same(scores, model.score(history, RULES, CUT))
-    counts = reasons.filter(scores["high_risk"]).list.len()
+    assert reasons.to_list() == reasons.to_series().to_list()
+    counts = reasons.to_series().filter(scores["high_risk"]).list.len()
     assert counts.len() > 10 and counts.is_between(1, 3).all()
 
 

@@ -6,7 +6,7 @@ from tests.support.live import alerts_that_hold, eventually
 from tests.support.memory_kafka import HANG_UP, LOSE_ANSWER
 
 SUBSCRIBERS = [f"s{number}" for number in range(5)]
-INVALID_RECORD = 87
+OLD_EPOCH, INVALID_RECORD = 47, 87
 
 
 def rentals(day):
@@ -85,6 +85,53 @@ def test_events_handed_to_a_shard_that_cannot_commit_them_count_once_without_ids
     close_april(live)
     assert_each_alert_came_once(live)
     assert live.export().profiles["frequency"].to_list() == ["6"] * len(SUBSCRIBERS)
+
+
+def come_back(live, who):
+    """Returns once their alert is committed, which a small live commit does."""
+    live.send("rentals", [{"subscriber_id": who, "time": "2024-05-02"}])
+    eventually(
+        lambda: any((each["subscriber_id"], each["type"]) == (who, "reactivated") for each in live.read("churn-alerts"))
+    )
+
+
+def assert_each_came_back_once(live, subscribers):
+    live.caught_up()
+    found = [alert[1] for alert in alerts_that_hold(live.read("churn-alerts")) if alert[3] == "reactivated"]
+    assert found == subscribers
+
+
+@pytest.mark.parametrize(
+    ("api", "outcome", "restores"),
+    [("produce", OLD_EPOCH, 0), ("end_transaction", OLD_EPOCH, 0), ("end_transaction", LOSE_ANSWER, 1)],
+)
+def test_a_shared_transaction_that_fails_is_written_again_only_if_it_surely_did_not_commit(
+    live, api, outcome, restores
+):
+    close_april(live)
+    live.caught_up()
+    come_back(live, "s0")  # its commit names the shared id
+    live.caught_up()
+    before = live.workers[0].app.context.tables["vod"].shards[0]
+    fault = live.kafka.fail(api, outcome, live.topic("churn-alerts"), times=1)
+    come_back(live, "s1")
+    come_back(live, "s2")
+    assert_each_came_back_once(live, ["s0", "s1", "s2"])
+    assert (fault.strikes, live.workers[0].app.context.tables["vod"].shards[0] is not before) == (1, restores)
+
+
+def test_a_dropped_worker_cannot_commit_under_the_id_that_its_shards_shared(live):
+    close_april(live)
+    live.caught_up()
+    come_back(live, "s0")
+    context = live.workers[0].app.context
+    shared = context.group_commit._transactions
+    live.groups[live.namespace].clear()
+    live.worker().ready()
+    assert live.kafka._fencing(shared.name, *shared._producer) == OLD_EPOCH
+    come_back(live, "s1")
+    live.workers[0].kill()
+    assert_each_came_back_once(live, ["s0", "s1"])
 
 
 def test_a_restored_shard_repeats_no_alert_and_retracts_by_the_ids_that_it_sent(live):
