@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 
 from ebbwatch.api.arguments import Day, Inputs, PathLike, day_from, scratch_file, settings_from
-from ebbwatch.api.results import rejected_rows, to_pandas
+from ebbwatch.api.results import output_frame, rejected_rows, to_pandas
 from ebbwatch.models.calendar import LAST_DAY, date_of, start_of
 from ebbwatch.models.engine import engine
 from ebbwatch.models.errors import InputError
@@ -18,7 +18,6 @@ from ebbwatch.models.state.churn import NO_DAY
 from ebbwatch.models.state.shard import Shard
 from ebbwatch.streams.inputs import open_inputs
 from ebbwatch.streams.results.model_folder import read_models
-from ebbwatch.streams.results.result_set import output_table
 from ebbwatch.streams.settings import Settings
 from ebbwatch.streams.settings.inputs import Input
 
@@ -82,7 +81,7 @@ class Engine:
 
     def _changes(self, rejected: bytes) -> Changes:
         outputs = self._engine.take_outputs()
-        alerts, risk_alerts = (to_pandas(output_table(outputs, field)) for field in ("churn_alerts", "risk_alerts"))
+        alerts, risk_alerts = (output_frame(outputs, field) for field in ("churn_alerts", "risk_alerts"))
         return Changes(alerts, risk_alerts, rejected_rows(rejected))
 
 

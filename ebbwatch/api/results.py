@@ -1,7 +1,7 @@
 """What the API returns. Each table has the columns of the result file of its name."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, get_args
 
@@ -11,6 +11,7 @@ import polars as pl
 from ebbwatch.api.arguments import PathLike
 from ebbwatch.models.clustering.account import account
 from ebbwatch.models.clustering.study import Study
+from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.errors import InputError
 from ebbwatch.streams.commands.cluster import FILES, write_clusters
 from ebbwatch.streams.inputs.rejects import COLUMNS
@@ -26,6 +27,16 @@ def to_pandas(table: pl.DataFrame) -> pd.DataFrame:
     for column in table.select(pl.selectors.list()):
         frame[column.name] = pd.Series(column.to_list(), dtype=object)
     return frame
+
+
+def output_frame(outputs: Outputs, field: str) -> pd.DataFrame:
+    return to_pandas(output_table(outputs, field)) if getattr(outputs, field) else _no_outputs(field).copy()
+
+
+@cache
+def _no_outputs(field: str) -> pd.DataFrame:
+    """Most steps of an `Engine` give none, and making a frame costs more than such a step."""
+    return to_pandas(output_table(Outputs.empty(), field))
 
 
 def rejected_rows(csv: bytes) -> pd.DataFrame:
@@ -49,15 +60,15 @@ class Results:
     @cached_property
     def alerts(self) -> pd.DataFrame:
         """The churn alerts, history included."""
-        return to_pandas(output_table(self._found.outputs, "churn_alerts"))
+        return output_frame(self._found.outputs, "churn_alerts")
 
     @cached_property
     def risk_alerts(self) -> pd.DataFrame:
-        return to_pandas(output_table(self._found.outputs, "risk_alerts"))
+        return output_frame(self._found.outputs, "risk_alerts")
 
     @cached_property
     def segment_changes(self) -> pd.DataFrame:
-        return to_pandas(output_table(self._found.outputs, "segment_changes"))
+        return output_frame(self._found.outputs, "segment_changes")
 
     @cached_property
     def triggers(self) -> pd.DataFrame:

@@ -21,11 +21,13 @@ def read_revisions(text: Text, timezone: str) -> np.ndarray:
     >>> read_revisions(Text.of(["7", "8.0", "", "2024-03-01T00:00:00.25Z", "-1", "soon"]), "UTC").tolist()
     [7, 8, -1, 1709251200250, -2, -2]
     """
-    cells = text.to_series()
+    revisions, given = np.full(len(text), NO_REVISION), np.flatnonzero(text.ends > text.starts)
+    cells = text.take(given).to_series()
     numbers = cells.cast(pl.Int64, strict=False)
-    revisions = numbers.clip(-1).replace(-1, BAD_REVISION).fill_null(NO_REVISION).to_numpy().copy()
-    if len(others := np.flatnonzero(numbers.is_null().to_numpy() & (text.sizes() > 0))):
-        revisions[others] = _other_spellings(cells.gather(others).str.strip_chars(), timezone)
+    whole = numbers.fill_null(0).to_numpy()
+    revisions[given] = np.where(whole < 0, BAD_REVISION, whole)
+    if len(others := np.flatnonzero(numbers.is_null().to_numpy())):
+        revisions[given[others]] = _other_spellings(cells.gather(others).str.strip_chars(), timezone)
     return revisions
 
 

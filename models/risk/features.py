@@ -123,7 +123,7 @@ def recall(history: History, rules: Rules, day: int, rows: np.ndarray) -> Snapsh
         used_so_far = MONTH_OF_DAY[counts["last_use"].astype(int)] == month
     word, bit = divmod(month - FIRST_MONTH, 64)
     months[used_so_far, word] |= np.uint64(1 << bit)
-    lrfmp = lrfmp_of(history, day, rules.window_days)[rows]
+    lrfmp = lrfmp_of(history, day, rules.window_days, rows)
     states = _with_endings(standing(months, rules, day), history.ending[rows] * (history.ended[rows] <= day))
     return _snapshot(history.service, rules, day, rows, counts, states, lrfmp)
 

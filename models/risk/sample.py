@@ -3,6 +3,7 @@
 import numpy as np
 
 from ebbwatch.models.calendar import MONTH_OF_DAY
+from ebbwatch.models.compiled import kernel
 from ebbwatch.models.risk.features import observe
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.history import History
@@ -15,7 +16,7 @@ def sample_of(history: History, rules: Rules, as_of: int, rows: np.ndarray, size
     their older months, which the features no longer show. Those who still tie are alike, and can change places.
     """
     hashes = [_hash(snapshot.values) for snapshot in observe(history, rules, as_of, rows)]
-    ordered = rows[np.lexsort((_hash_of_months(history)[rows], np.concatenate(hashes)))] if hashes else rows
+    ordered = rows[np.lexsort((_hashes_of_months(history)[rows], np.concatenate(hashes)))] if hashes else rows
     return np.random.RandomState(0).permutation(ordered)[:size]
 
 
@@ -24,9 +25,19 @@ def _hash(values: np.ndarray) -> np.ndarray:
     return (values.view(np.uint32) * factors[:, None]).sum(axis=0)
 
 
-def _hash_of_months(history: History) -> np.ndarray:
+def _hashes_of_months(history: History) -> np.ndarray:
     """Of each month's totals by kind, so that it is the same before and after usage is rolled up."""
-    entries = history.entries
-    places = MONTH_OF_DAY[entries["day"]].astype(np.int32) * 32 + entries["kind"] * 2 + entries["used"]
-    sizes = entries["count"] + entries["quantity"] + np.nan_to_num(entries["money"])
-    return np.bincount(history.owners(), np.sin(places) * sizes, len(history)).astype(np.float32)
+    hashes = np.empty(len(history), np.float32)
+    _hash_months(history.starts, history.entries, np.sin(np.arange(32 * (int(MONTH_OF_DAY[-1]) + 1))), hashes)
+    return hashes
+
+
+@kernel
+def _hash_months(starts: np.ndarray, entries: np.ndarray, weights: np.ndarray, hashes: np.ndarray) -> None:
+    for row in range(len(hashes)):
+        total = 0.0
+        for at in range(starts[row], starts[row + 1]):
+            entry = entries[at]
+            size = np.float64(entry.count) + entry.quantity + (0.0 if np.isnan(entry.money) else entry.money)
+            total += weights[MONTH_OF_DAY[entry.day] * 32 + entry.kind * 2 + entry.used] * size
+        hashes[row] = total

@@ -6,6 +6,7 @@ import numpy as np
 
 from ebbwatch.models.arrays import as_bytes
 from ebbwatch.models.compiled import kernel, prefetch
+from ebbwatch.models.state.counting import is_counted
 from ebbwatch.models.state.log import AHEAD
 from ebbwatch.models.state.lrfmp import SUMS, add_logged, lrfmp_to_segment, moves_money, sums_of, window_start
 from ebbwatch.models.state.shard import Shard
@@ -20,13 +21,13 @@ def lrfmp_on(shard: Shard, days: list[int], reading: Callable[[np.ndarray], np.n
     far more. The values come in blocks, since all of them would take 40 bytes a subscriber and day.
     """
     window_days, sums, stale = shard.rules.window_days, np.zeros(len(shard), SUMS), np.zeros(len(shard), bool)
-    entries, first_day, by_day = shard.counted(), 0, []
+    entries, first_day, by_day = shard.log.kept, 0, []
     for day in days:
         if window_days:
             as_bytes(sums)[:] = 0
-            _add_up(entries, window_start(day, window_days), day, sums)
+            _add_up(entries, shard.owners, window_start(day, window_days), day, sums)
         else:
-            entries, first_day = entries[_add_up(entries, first_day, day, sums) :], day + 1
+            entries, first_day = entries[_add_up(entries, shard.owners, first_day, day, sums) :], day + 1
         stale |= sums["stale"]
         blocks = np.array_split(sums, len(sums) // _BLOCK_ROWS + 1)
         by_day.append(np.concatenate([reading(lrfmp_to_segment(block, day)) for block in blocks]))
@@ -38,7 +39,7 @@ def lrfmp_on(shard: Shard, days: list[int], reading: Callable[[np.ndarray], np.n
 
 
 @kernel
-def _add_up(entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray) -> int:
+def _add_up(entries: np.ndarray, owners: np.ndarray, first_day: int, last_day: int, sums: np.ndarray) -> int:
     """Returns the place of the first entry after `last_day`."""
     first_later = len(entries)
     for at in range(len(entries)):
@@ -46,6 +47,6 @@ def _add_up(entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray
         prefetch(sums, np.int64(coming.row) * moves_money(coming.kind))
         if entry.day > last_day:
             first_later = min(first_later, at)
-        elif entry.day >= first_day and moves_money(entry.kind):
+        elif entry.day >= first_day and moves_money(entry.kind) and is_counted(owners, entry):
             add_logged(sums[entry.row], entry)
     return first_later

@@ -8,6 +8,7 @@ from ebbwatch.models.calendar import MONTH_OF_DAY
 from ebbwatch.models.compiled import inlined, kernel, prefetch
 from ebbwatch.models.events.kinds import IS_ACCOUNT, IS_PURCHASE, IS_USAGE
 from ebbwatch.models.state.changes import ADDED, CHANGED, DERIVE_AGAIN, REPEATED, SEALED, STANDS, UNMATCHED
+from ebbwatch.models.state.counting import is_former
 from ebbwatch.models.state.entries import COUNTS, DEAD, MARKS, STORED_FLAGS, TOTAL, USED, VOID
 from ebbwatch.models.state.history import MONTH_WORDS
 from ebbwatch.models.state.log import AHEAD, has_id, home, slot_of, slot_value
@@ -128,7 +129,7 @@ def _admit(derived: Any, entry: Any, sealed: np.ndarray) -> int:
     if len(sealed) == 0 or IS_PURCHASE[entry.kind] or not IS_USAGE[entry.kind]:
         return ADDED
     if has_bit(sealed, month_bit(entry)) and (
-        entry.flags & USED == 0 or has_bit(months, _bit_in_months(job, entry)) or _is_former(owners, entry)
+        entry.flags & USED == 0 or has_bit(months, _bit_in_months(job, entry)) or is_former(owners, entry)
     ):
         return SEALED
     if entry.flags & VOID:
@@ -168,14 +169,9 @@ def _take_new(derived: Any, entry: Any) -> int:
     job, _, owners, sums, _, _ = derived
     is_empty = entry.flags & TOTAL and entry.id >> np.uint64(32) == 0
     result = _set_flags(derived, entry, (0 if is_empty else COUNTS) | (MARKS if entry.flags & USED else 0))
-    if moves_money(entry.kind) and entry.day >= job.window_start and not _is_former(owners, entry):
+    if moves_money(entry.kind) and entry.day >= job.window_start and not is_former(owners, entry):
         add_logged(sums[entry.row], entry)
     return result
-
-
-@inlined
-def _is_former(owners: np.ndarray, entry: Any) -> bool:
-    return len(owners) > 0 and entry.day < owners[entry.row].since
 
 
 @inlined
@@ -191,7 +187,7 @@ def _set_flags(derived: Any, entry: Any, flags: int) -> int:
     job.counted_rows += np.int64(chain.counted + change > 0) - np.int64(chain.counted > 0)
     job.counted += change
     chain.counted += change
-    if _is_former(owners, entry):
+    if is_former(owners, entry):
         return DERIVE_AGAIN
     if gained & MARKS:
         note_days(chain, entry, 0, 0xFFFF)

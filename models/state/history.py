@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ebbwatch.models.arrays import as_bytes
 from ebbwatch.models.calendar import FIRST_MONTH, MONTH_OF_DAY
 from ebbwatch.models.events.kinds import Service
 
@@ -84,7 +85,7 @@ class History:
     @staticmethod
     def join(parts: "list[History]") -> "History":
         """Several shards' subscribers, one shard after another."""
-        entries = np.concatenate([part.entries for part in parts])
+        entries = np.concatenate([as_bytes(part.entries) for part in parts]).view(ENTRY)
         lists: list[tuple[str, ...]] = []
         at = 0
         for part in parts:

@@ -31,18 +31,21 @@ SUMS = np.dtype(
 )
 
 
-def lrfmp_of(history: History, day: int, window_days: int | None = None) -> np.ndarray:
+def lrfmp_of(history: History, day: int, window_days: int | None = None, rows: np.ndarray | None = None) -> np.ndarray:
     """One row of `FEATURES` a subscriber, over purchases up to `day`. NaN where there is no value."""
-    return lrfmp_from(sums_of(history, window_start(day, window_days), day), day)
+    return lrfmp_from(sums_of(history, window_start(day, window_days), day, rows), day)
 
 
 def window_start(as_of: int, window_days: int | None) -> int:
     return as_of - window_days + 1 if window_days else 0
 
 
-def sums_of(history: History, first_day: int, last_day: int) -> np.ndarray:
-    sums = np.zeros(len(history), SUMS)
-    _add_all(history.starts, history.entries, first_day, last_day, sums)
+def sums_of(history: History, first_day: int, last_day: int, rows: np.ndarray | None = None) -> np.ndarray:
+    """Of everyone, unless rows are given."""
+    starts, ends = history.starts[:-1], history.starts[1:]
+    starts, ends = (starts, ends) if rows is None else (starts[rows], ends[rows])
+    sums = np.zeros(len(starts), SUMS)
+    _add_all(starts, ends, history.entries, first_day, last_day, sums)
     return sums
 
 
@@ -110,9 +113,11 @@ def add_purchase(sums: Any, day: int, money: float) -> None:
 
 
 @kernel
-def _add_all(starts: np.ndarray, entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray) -> None:
+def _add_all(
+    starts: np.ndarray, ends: np.ndarray, entries: np.ndarray, first_day: int, last_day: int, sums: np.ndarray
+) -> None:
     for row in range(len(sums)):
-        for at in range(starts[row], starts[row + 1]):
+        for at in range(starts[row], ends[row]):
             entry = entries[at]
             if moves_money(entry.kind) and first_day <= entry.day <= last_day:
                 _add_entry(sums[row], entry)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, MONTH_OF_DAY
+from ebbwatch.models.calendar import FIRST_DAY_OF_MONTH, LAST_DAY, MONTH_OF_DAY
 from ebbwatch.models.compiled import kernel, prefetch
-from ebbwatch.models.events.kinds import Kind
+from ebbwatch.models.events.kinds import IS_ACCOUNT, Kind
+from ebbwatch.models.state.counting import is_counted
 from ebbwatch.models.state.entries import MANY, USED
 from ebbwatch.models.state.history import ENTRY, History
 from ebbwatch.models.state.log import AHEAD
@@ -20,14 +21,14 @@ def monthly_histories(shard: Shard) -> Iterator[History]:
     Following each subscriber's chain costs a cache miss an event. So where subscribers have more events than
     months, the log is read straight through instead, and a month becomes one entry.
     """
-    entries, listed = shard.counted(), shard.listed()
-    first, last = MONTH_OF_DAY[list(_span(entries))].tolist() if len(entries) else (0, 0)
+    entries, listed = shard.log.kept, shard.listed()
+    first, last = MONTH_OF_DAY[list(_span(entries))].tolist()
     shape = (last - first + 1, len(shard))
-    if shape[0] * shape[1] > len(entries):
+    if not 0 < shape[0] * shape[1] <= shard.kept_events:
         yield from map(shard.history, shard.blocks(listed))
         return
     spend, last_days = np.zeros(shape), np.zeros(shape, np.uint16)
-    _add_up(entries, first, spend, last_days)
+    _add_up(entries, shard.owners, first, spend, last_days)
     has_ended = shard.ended[listed] > 0
     yield from map(shard.history, shard.blocks(listed[has_ended]))
     for rows in shard.blocks(listed[~has_ended]):
@@ -38,19 +39,25 @@ def monthly_histories(shard: Shard) -> Iterator[History]:
 
 @kernel
 def _span(entries: np.ndarray) -> tuple[int, int]:
-    first = last = entries[0].day
+    """The first and last days of events."""
+    first, last = LAST_DAY, 0
     for at in range(len(entries)):
-        first, last = min(first, entries[at].day), max(last, entries[at].day)
+        if not IS_ACCOUNT[entries[at].kind]:
+            first, last = min(first, entries[at].day), max(last, entries[at].day)
     return first, last
 
 
 @kernel
-def _add_up(entries: np.ndarray, first_month: int, spend: np.ndarray, last_days: np.ndarray) -> None:
+def _add_up(
+    entries: np.ndarray, owners: np.ndarray, first_month: int, spend: np.ndarray, last_days: np.ndarray
+) -> None:
     for at in range(len(entries)):
         entry, coming = entries[at], entries[min(at + 2 * AHEAD, len(entries) - 1)]
         cell = (MONTH_OF_DAY[coming.day] - first_month) * spend.shape[1] + coming.row
         prefetch(last_days, cell)
         prefetch(spend, cell * moves_money(coming.kind))
+        if not is_counted(owners, entry):
+            continue
         month = MONTH_OF_DAY[entry.day] - first_month
         if entry.flags & USED:
             last_days[month, entry.row] = max(last_days[month, entry.row], entry.day)

@@ -7,7 +7,7 @@ import polars as pl
 
 from ebbwatch.models.arrays import Allocator, InMemory
 from ebbwatch.models.calendar import LAST_DAY
-from ebbwatch.models.events.kinds import IS_ACCOUNT, Kind, Service
+from ebbwatch.models.events.kinds import Kind, Service
 from ebbwatch.models.events.numbering import Numbering
 from ebbwatch.models.rules import Rules
 from ebbwatch.models.state.alerts import Announcer
@@ -15,8 +15,8 @@ from ebbwatch.models.state.arrivals import Arrivals
 from ebbwatch.models.state.attributes import AttributeTexts
 from ebbwatch.models.state.bitmaps import MonthBitmaps
 from ebbwatch.models.state.churn import NO_DAY, Status, standing
+from ebbwatch.models.state.counting import counted_rentals
 from ebbwatch.models.state.derived import Derived
-from ebbwatch.models.state.entries import COUNTS
 from ebbwatch.models.state.genre_lists import GenreLists
 from ebbwatch.models.state.history import History, Rented
 from ebbwatch.models.state.log import Log
@@ -54,6 +54,11 @@ class ShardQueries:
     @property
     def months(self) -> MonthBitmaps:
         return self._derived.months
+
+    @property
+    def owners(self) -> np.ndarray:
+        """For `is_counted`."""
+        return self._derived.owners.present
 
     @property
     def ended(self) -> np.ndarray:
@@ -126,25 +131,14 @@ class ShardQueries:
         endings = owners["ended"].astype(np.int32), owners["ending"].astype(np.uint8)
         return History(self.service, starts, entries, months, self.genre_lists.names, *endings)
 
-    def counted(self) -> np.ndarray:
-        """The log's entries that count for present owners, in order of arrival."""
-        entries = self.log.kept
-        if not self.log.has_ranks:
-            return entries
-        is_own = entries["day"] >= self._derived.owners.of(entries["row"])["since"]
-        return entries.compress(is_own & (entries["flags"] & COUNTS != 0) & ~IS_ACCOUNT[entries["kind"]])
-
     def rented(self, rows: np.ndarray | None = None) -> Rented:
         """Each rental's subscriber, as a place in `rows`, and its genres."""
         if rows is None:
-            entries = self.counted()
-            owners, genres = entries["row"], entries["detail"]
-        else:
-            history = self.history(rows)
-            entries, owners, genres = history.entries, history.owners(), history.entries["genres"]
-        if not (is_rental := entries["kind"] == Kind.RENTAL).all():
-            owners, genres = owners[is_rental], genres[is_rental]
-        return Rented(owners, genres, self.genre_lists.names)
+            entries = self.log.kept if self.service is Service.VOD else self.log.entries[:0]
+            return Rented(*counted_rentals(entries, self.owners), self.genre_lists.names)
+        history = self.history(rows)
+        is_rental = history.entries["kind"] == Kind.RENTAL
+        return Rented(history.owners()[is_rental], history.entries["genres"][is_rental], self.genre_lists.names)
 
     def lrfmp(self, rows: np.ndarray | None = None) -> np.ndarray:
         return lrfmp_from(self._current_sums(rows), self.as_of)

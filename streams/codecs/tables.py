@@ -20,7 +20,7 @@ def write_csv(frame: pl.DataFrame, path: Path | IO[bytes], *, header: bool = Tru
     in a space gets one at each end. `unguarded` takes them off again.
     """
     names = _guarded(pl.Series(frame.columns, dtype=pl.String))
-    columns = (_guarded(cells) if cells.dtype in _TEXT_TYPES else cells for cells in frame)
+    columns = (_guarded(cells) if len(cells) and cells.dtype in _TEXT_TYPES else cells for cells in frame)
     pl.DataFrame(dict(zip(names, columns, strict=True))).write_csv(path, include_header=header)
 
 

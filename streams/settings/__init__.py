@@ -1,5 +1,6 @@
 """Settings come from options, `EBBWATCH_*` variables and a TOML file, in that order."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,11 @@ class Settings(
 ):
     model_config = SettingsConfigDict(env_prefix="EBBWATCH_", env_ignore_empty=True, extra="forbid")
 
+    @classmethod
+    def settings_customise_sources(cls, *_: Any, init_settings: Any, **__: Any) -> tuple[Any, ...]:  # type: ignore[override]
+        """`load_settings` reads the variables itself, and each reading takes milliseconds."""
+        return (init_settings,)
+
     @property
     def rules(self) -> Rules:
         return Rules(**{name: getattr(self, name) for name in Rules.model_fields})
@@ -50,7 +56,8 @@ def load_settings(config: Path | None, options: dict[str, Any]) -> Settings:
     path = config or DEFAULT_FILE
     from_file = _read(path) if config or path.exists() else {}
     try:
-        from_environment = EnvSettingsSource(Settings)()
+        has_variables = any(name.upper().startswith("EBBWATCH_") for name in os.environ)
+        from_environment = EnvSettingsSource(Settings)() if has_variables else {}
         return Settings(**{**from_file, **from_environment, **options})
     except SettingsError as error:
         raise InputError(f"{error}: an EBBWATCH_ variable that holds a list or table must be JSON") from None
