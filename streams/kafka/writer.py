@@ -1,5 +1,6 @@
 """Writes record batches, alone or in transactions. Every write is awaited, so a refused one is never missed."""
 
+import asyncio
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
@@ -23,6 +24,7 @@ from ebbwatch.streams.kafka.batch_writer import Batch, Producer
 from ebbwatch.streams.kafka.client import COORDINATOR_RIGHTS, GROUP, TRANSACTION, Client, Partition, by_topic
 from ebbwatch.streams.kafka.connection import REQUEST_SECONDS
 from ebbwatch.streams.kafka.errors import FENCED, BrokerError, Fenced, check
+from ebbwatch.streams.tasks import discard
 
 Writes = Mapping[Partition, Iterable[Batch]]
 
@@ -82,15 +84,28 @@ class Transactions:
         client, name, identity = self._client, self.name, (self.name, *self._producer)
         partitions = [(topic, [item[0] for item in items]) for topic, items in by_topic(dict.fromkeys(writes, ()))]
         await _ask(client, TRANSACTION, name, AddPartitionsToTxnRequest(*identity, partitions))
-        firsts: dict[Partition, int] = {}
-        for batches in _rounds(writes):
-            sealed = {partition: self._next(partition, batch) for partition, batch in batches.items()}
-            firsts = await _produce(client, name, sealed) | firsts
+        firsts = await self._produce_all(writes)
         if offsets:
             await _ask(client, TRANSACTION, name, AddOffsetsToTxnRequest(*identity, group))
             topics = by_topic({partition: (offset, "") for partition, offset in offsets.items()})
             await _ask(client, GROUP, group, TxnOffsetCommitRequest(name, group, *self._producer, topics))
         await client.retrying(self._end)
+        return firsts
+
+    async def _produce_all(self, writes: Writes) -> dict[Partition, int]:
+        """Each round of batches is made while the brokers store the last."""
+        firsts: dict[Partition, int] = {}
+        rounds = _rounds(writes)
+        batches = next(rounds, None)
+        while batches:
+            sealed = {partition: self._next(partition, batch) for partition, batch in batches.items()}
+            sending = asyncio.create_task(_produce(self._client, self.name, sealed))
+            try:
+                await asyncio.sleep(0)
+                batches = next(rounds, None)
+                firsts = await sending | firsts
+            finally:
+                discard(sending)
         return firsts
 
     def _next(self, partition: Partition, batch: Batch) -> bytes:

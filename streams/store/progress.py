@@ -49,10 +49,15 @@ def last_broadcast(namespace: Namespace, service: Service) -> int:
     return namespace.control.changed_at(folders.broadcast(service), *folders.WITHDRAWALS)
 
 
+def intake_offsets(namespace: Namespace, service: Service) -> dict[str, int]:
+    """By input partition: the next offset to read, where that is not 0."""
+    intakes = namespace.progress.values(folders.intakes(service))
+    return namespace.manifest.starts | {name: intake.offset for name, intake in intakes.items()}
+
+
 def unread(namespace: Namespace, service: Service, ends: Mapping[Partition, int]) -> int:
     """Input offsets before `ends` that the intakes have yet to pass."""
-    intakes, starts = namespace.progress.values(folders.intakes(service)), namespace.manifest.starts
-    reached = starts | {name: intake.offset for name, intake in intakes.items()}
+    reached = intake_offsets(namespace, service)
     return sum(max(end - reached.get(str(partition), 0), 0) for partition, end in ends.items())
 
 

@@ -11,6 +11,7 @@ import faust
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.kafka.errors import BrokerError, Fenced, TopicLost
 from ebbwatch.streams.kafka.reader import OutOfRange
+from ebbwatch.streams.tasks import discard
 from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.stream import PartitionStream
 from ebbwatch.streams.worker.table import FAUST_LOG
@@ -30,6 +31,7 @@ class PartitionAgent(faust.Agent):
 
     def __post_init__(self) -> None:
         self.actor_tasks: dict[tuple[Partition, ...], asyncio.Task[None]] = {}
+        self._stand_ins: list[asyncio.Task[None]] = []
 
     @property
     def _context(self) -> WorkerContext:
@@ -45,21 +47,35 @@ class PartitionAgent(faust.Agent):
         self._work_on({*chain(*self.actor_tasks)} - revoked)
 
     def _work_on(self, partitions: set[Partition]) -> None:
-        groups = groupby(sorted(partitions), lambda each: each if self.isolated_partitions else each.topic)
-        shares = [tuple(share) for _, share in groups]
+        shares = self._shares_of(partitions)
         for share in self.actor_tasks.keys() - shares:
             self.actor_tasks.pop(share).cancel()
         for share in shares:
             if share not in self.actor_tasks:
                 self.actor_tasks[share] = asyncio.create_task(self._supervise(list(share)))
 
+    def _shares_of(self, partitions: set[Partition]) -> list[tuple[Partition, ...]]:
+        groups = groupby(sorted(partitions), lambda each: each if self.isolated_partitions else each.topic)
+        return [tuple(share) for _, share in groups]
+
+    def stand_in(self, partitions: set[Partition]) -> None:
+        """Runs the body once for partitions of another worker. It ends at its first failure, such as being fenced."""
+        self._stand_ins += [asyncio.create_task(self._run(list(share))) for share in self._shares_of(partitions)]
+
+    def stand_down(self) -> None:
+        while self._stand_ins:
+            discard(self._stand_ins.pop())
+
+    async def _run(self, partitions: list[Partition]) -> None:
+        stream = PartitionStream(self._context, partitions)
+        with stream.cleanup:
+            await cast(Any, self.fun)(stream)
+
     async def _supervise(self, partitions: list[Partition]) -> None:
         context, missing = self._context, ""
         while not context.stopping.done():
-            stream = PartitionStream(context, partitions)
             try:
-                with stream.cleanup:
-                    return await cast(Any, self.fun)(stream)
+                return await self._run(partitions)
             except BrokerError as error:
                 self._warn(error)
             except OutOfRange as error:
@@ -68,7 +84,6 @@ class PartitionAgent(faust.Agent):
                 missing = str(error)
             except Exception as error:
                 return self._fail(error)
-            del stream  # and with it the shard's memory, before that is restored again
             await asyncio.sleep(_RETRY_SECONDS)
 
     def _fail(self, error: Exception) -> None:

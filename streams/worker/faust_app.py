@@ -25,6 +25,7 @@ from ebbwatch.streams.kafka.group import never_create_topics
 from ebbwatch.streams.worker.agent import PartitionAgent
 from ebbwatch.streams.worker.context import WorkerContext
 from ebbwatch.streams.worker.leader import Leader
+from ebbwatch.streams.worker.stand_in import deserted_inputs
 from ebbwatch.streams.worker.table import FAUST_LOG, ProfileTable
 
 log = logging.getLogger(__name__)
@@ -114,9 +115,20 @@ class App(faust.App):
 
     async def _assign(self, partitions: set[Partition]) -> None:
         before, self.context.assigned = self.context.assigned or set(), partitions
+        self._intake.stand_down()
         if new := partitions - before:
             log.info("taking over %d partitions", len(new))
         await self.agents.on_rebalance(cast(Any, before - partitions), cast(Any, new))
+
+    @property
+    def _intake(self) -> PartitionAgent:
+        return cast(PartitionAgent, self.agents["intake"])
+
+    async def stand_in_for_others(self) -> None:
+        async for partitions in deserted_inputs(self.context):
+            log.info("standing in for the owners of %d input partitions, which have stopped moving", len(partitions))
+            self._intake.stand_down()
+            self._intake.stand_in(partitions)
 
     async def drain(self, timeout_seconds: float) -> None:
         """Let the agents commit what they have handled. What is cut short, the next owner does again."""
@@ -138,7 +150,7 @@ class App(faust.App):
 
     async def follow_inputs(self) -> None:
         """Subscribes the intake to topics that are added. Faust would take 45 s, or miss them in a rebalance."""
-        namespace, inputs = self.context.namespace, cast(Any, self.agents["intake"].channel)
+        namespace, inputs = self.context.namespace, cast(Any, self._intake.channel)
         while True:
             if (topics := namespace.input_topics(*Service)) != list(inputs.topics):
                 inputs.topics = topics

@@ -45,7 +45,7 @@ class IntakeTask(ReadingTask):
         self._limits = await batch_limits(self.client, list(map(topics.routed, Service)))
         self._limits |= await batch_limits(self.client, [topics.dead_letters], DEAD_LETTER_BYTES)
         self._outlets = (await self.client.partitions_of([topics.dead_letters]))[topics.dead_letters]
-        self._has_checked_columns = False
+        self._has_checked_columns = self._is_behind = False
         self._reporting: asyncio.Future[object] = asyncio.ensure_future(together())
         stream.cleanup.callback(lambda: discard(self._reporting))
 
@@ -101,7 +101,9 @@ class IntakeTask(ReadingTask):
         """While records flow, the commit runs beside the agent, so that no alert waits for it."""
         if self._reporting.done():
             self._reporting.result()
-        if self.report_is_due or any(len(own.lettered) > _MOST_LETTERED for own in self._inputs.values()):
+        was_behind, self._is_behind = self._is_behind, not self.stream.reader.caught_up
+        has_many_letters = any(len(own.lettered) > _MOST_LETTERED for own in self._inputs.values())
+        if self.report_is_due or has_many_letters or (was_behind and not self._is_behind):  # a close may be waiting
             await self._start_report()
         if not self.is_reported:
             self.stream.keep_awake()

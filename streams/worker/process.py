@@ -54,6 +54,7 @@ async def running_worker(
                     app.context.group_commit.run(),
                     app.stay_in_group(),
                     app.follow_inputs(),
+                    app.stand_in_for_others(),
                     _watch(app),
                     _check_topics(namespace),
                     keep_memory_trim(),

@@ -1,5 +1,6 @@
 """What a shard sends the leader to learn from."""
 
+import math
 import time
 
 import numpy as np
@@ -18,7 +19,7 @@ SAMPLE_SIZE = 20_000
 """Subscribers, over all shards. Those with the lowest hashes are a uniform sample, and a steady one."""
 
 _MOST_A_SHARD = 10_000  # keeps the record well inside a default broker's limit
-_PAUSED_SECONDS, _FLOWING_SECONDS = 2, 60
+_PAUSED_SECONDS, _FLOWING_SECONDS = 2, 300  # sampling and learning take a second or two, which alerts feel
 
 
 class Sampler:
@@ -30,7 +31,7 @@ class Sampler:
         self._size = min(SAMPLE_SIZE // namespace.shards, _MOST_A_SHARD)
         stored = namespace.progress.get(self._key)
         self._offset, self._broadcast_offset = (stored.offset, stored.broadcast_offset) if stored else (-1, -1)
-        self._taken_at = 0.0
+        self._taken_at = -math.inf
 
     def is_due(self, paused: bool) -> bool:
         """At once after a close or a new model. After events: soon if they pause, and else now and then."""

@@ -131,7 +131,7 @@ class ShardTask(ReadingTask):
 
     async def commit_if_due(self) -> None:
         """Outputs are committed at once."""
-        if not self._is_lagging and self._sampler.is_due(self.stream.is_paused):
+        if not self._is_lagging and self._sampler.is_due(self.stream.is_at_rest):
             async with self.state.changing():
                 sample = await asyncio.to_thread(self._sampler.take)
             await self.report(sample)

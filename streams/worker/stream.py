@@ -12,9 +12,10 @@ from ebbwatch.streams.kafka.reader import NO_FETCH, Fetch, TopicReader
 from ebbwatch.streams.tasks import discard
 from ebbwatch.streams.worker.context import WorkerContext
 
-_FETCH_WAIT_SECONDS = 5
-_LINGER_SECONDS = 0.02  # between fetches of a live flow: smaller batches would fill the core
+_FETCH_WAIT_SECONDS = 2  # after a leader has moved, a partition may wait this long for another's fetch to end
+_LINGER_SECONDS = 0.015  # between fetches of a live flow: smaller batches would fill the core
 _PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
+_REST_SECONDS = 1
 _WAKE_SECONDS, _IDLE_SECONDS = 0.05, 5
 _WATCHFUL_SECONDS = 3  # closes, samples and triggers tend to follow within this time of other work
 
@@ -32,7 +33,7 @@ class PartitionStream:
         self.client = self.cleanup.enter_context(context.connect())
         self.fetch_client = self.cleanup.enter_context(context.connect())  # a waiting fetch blocks its connection
         self.is_paused = False  # the flow of records has stopped, for a moment at least
-        self._busy_at, self._records_at = time.monotonic(), 0.0
+        self._busy_at, self._records_at, self._flowing_since = time.monotonic(), 0.0, 0.0
         self._woken: asyncio.Future[None] = asyncio.Future()
 
     def read_with(self, reader: TopicReader) -> None:
@@ -51,8 +52,15 @@ class PartitionStream:
 
     def note_records(self) -> None:
         """Some have come, by a fetch or in another way."""
+        self._flowing_since = time.monotonic() if self.is_at_rest else self._flowing_since
         self._records_at = self._busy_at = time.monotonic()
         self.is_paused = False
+
+    @property
+    def is_at_rest(self) -> bool:
+        """The pause is long for this flow, and so no mere hiccup of a broker or a producer."""
+        least_seconds = min((self._records_at - self._flowing_since) / 10, _REST_SECONDS)
+        return self.is_paused and time.monotonic() - self._records_at > least_seconds
 
     async def __aiter__(self) -> AsyncIterator[Fetch]:
         """Ends when the worker stops."""

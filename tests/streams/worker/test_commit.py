@@ -1,5 +1,7 @@
 """The delivery guarantee, with a fault at each exact step of a commit."""
 
+import asyncio
+
 import pytest
 
 from tests.support.live import alerts_that_hold, eventually
@@ -129,6 +131,20 @@ def test_a_dropped_worker_cannot_commit_under_the_id_that_its_shards_shared(live
     live.groups[live.namespace].clear()
     live.worker().ready()
     assert live.kafka._fencing(shared.name, *shared._producer) == OLD_EPOCH
+    come_back(live, "s1")
+    live.workers[0].kill()
+    assert_each_came_back_once(live, ["s0", "s1"])
+
+
+def test_a_worker_stands_in_for_input_partitions_that_the_group_has_yet_to_give_it(live):
+    close_april(live)
+    live.caught_up()
+    app = live.workers[0].app
+    live.groups[live.namespace].clear()
+    others = {each for each in app.context.assigned if each.topic != live.topic("rentals")}
+    asyncio.run_coroutine_threadsafe(app._assign(others), app.loop).result()
+    come_back(live, "s0")
+    live.worker().ready()
     come_back(live, "s1")
     live.workers[0].kill()
     assert_each_came_back_once(live, ["s0", "s1"])
