@@ -16,6 +16,7 @@ from benchmarks.files import SHAPES
 from benchmarks.measures import (
     backlog,
     commands,
+    deliver,
     features,
     files,
     idle,
@@ -26,6 +27,7 @@ from benchmarks.measures import (
     sources,
     startup,
     state,
+    unload,
     untidy,
     workers,
 )
@@ -51,6 +53,8 @@ MEASURES = {
         startup,
         commands,
         features,
+        unload,
+        deliver,
         risk,
         forecast,
         clustering,
