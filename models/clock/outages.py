@@ -3,6 +3,7 @@
 Daily volume does not show an outage that hides only some subscribers, nor any outage of a small feed.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -60,11 +61,15 @@ class _Silence(NamedTuple):
         """By a one-sided binomial test."""
         if self.silent < FEWEST_SILENT or self.share <= share:
             return False
-        if np.exp(-2 * self.regulars * (self.share - share) ** 2) < SIGNIFICANCE:  # Hoeffding's bound spares the import
-            return True
-        from scipy.special import bdtrc
+        return share == 0 or binomial_tail(self.silent, self.regulars, share) < SIGNIFICANCE
 
-        return bool(bdtrc(self.silent - 1, self.regulars, share) < SIGNIFICANCE)
+
+def binomial_tail(least: int, trials: int, chance: float) -> float:
+    """The chance of `least` successes or more, where that is above their mean. Importing SciPy would take 0.1 s."""
+    ways = math.lgamma(trials + 1) - math.lgamma(least + 1) - math.lgamma(trials - least + 1)
+    exactly = math.exp(ways + least * math.log(chance) + (trials - least) * math.log1p(-chance))
+    counts = np.arange(least, min(trials, least + 10 * math.isqrt(trials)))  # the rest are 20 deviations away
+    return exactly * (1 + float(np.cumprod((trials - counts) / (counts + 1) * chance / (1 - chance)).sum()))
 
 
 def find_outages(counts: RegularCounts, months: Months, row: int = SILENT) -> list[Outage]:

@@ -4,10 +4,11 @@ import numpy as np
 
 from ebbwatch.models.arrays import grown
 from ebbwatch.models.compiled import inlined, kernel, prefetch
-from ebbwatch.models.events.text import U64, Text, copy_span, word_at
+from ebbwatch.models.events.text import U64, Text, copy_span, mix, word_at
 
 _AHEAD = 24
 _LOW = U64(0xFFFFFFFF)
+_FEW, _FEW_SLOTS = 32, 256
 
 
 class Numbering:
@@ -60,8 +61,11 @@ class Numbering:
 
 def distinct(text: Text) -> tuple[np.ndarray, Text]:
     """Codes, and the distinct strings that they index."""
-    numbering = Numbering()
-    return numbering.number(text), numbering.strings
+    numbering, codes, firsts = Numbering(), np.empty(len(text), np.int32), np.empty(_FEW, np.int64)
+    if (count := _code_few_words(*text.spans, np.zeros((_FEW_SLOTS, 3), U64), firsts, codes)) < 0:
+        return numbering.number(text), numbering.strings
+    numbering.number(text.take(firsts[:count]))
+    return codes, numbering.strings
 
 
 @inlined
@@ -144,3 +148,29 @@ def _spread(old: np.ndarray, slots: np.ndarray) -> None:
             while slots[place] != 0:
                 place = (place + 1) & (len(slots) - 1)
             slots[place] = old[i]
+
+
+@kernel
+def _code_few_words(
+    data: np.ndarray, starts: np.ndarray, ends: np.ndarray, slots: np.ndarray, firsts: np.ndarray, codes: np.ndarray
+) -> int:
+    """Codes a column such as `kind` in one pass, and notes where each word first stands. Returns how many words
+    there are, or -1 if they are too many or one is over 8 bytes. A slot holds a word, its size plus one, and its code.
+    """
+    count = 0
+    for i in range(len(codes)):
+        if ends[i] - starts[i] > 8:
+            return -1
+        size = U64(ends[i] - starts[i] + 1)
+        word = word_at(data, starts[i], ends[i]) if size > 1 else U64(0)
+        place = mix(word) % U64(_FEW_SLOTS)
+        while slots[place, 0] != word or slots[place, 1] != size:
+            if slots[place, 1] != 0:
+                place = (place + U64(1)) % U64(_FEW_SLOTS)
+            elif count == len(firsts):
+                return -1
+            else:
+                slots[place, 0], slots[place, 1], slots[place, 2], firsts[count] = word, size, count, i
+                count += 1
+        codes[i] = slots[place, 2]
+    return count

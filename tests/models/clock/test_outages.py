@@ -3,9 +3,10 @@ from datetime import date
 import numpy as np
 import polars as pl
 import pytest
+from scipy.stats import binom
 
 from ebbwatch.models.calendar import FIRST_MONTH, MONTH_OF_DAY, day_of, last_day_of
-from ebbwatch.models.clock.outages import find_outages
+from ebbwatch.models.clock.outages import binomial_tail, find_outages
 from ebbwatch.models.clock.regulars import STILL_SILENT, Months, count_regulars
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.simulation.feed import Feed
@@ -90,3 +91,11 @@ def test_a_silence_of_all_values_names_none():
 def test_an_attribute_that_only_describes_the_usual_silence_holds_nothing():
     used = steady()
     assert outages(used, attributes={"barred": np.where(used[:, -1], "no", "yes")}) == []
+
+
+@pytest.mark.parametrize(
+    ("least", "trials", "chance"),
+    [(20, 20, 0.9), (21, 100, 0.2), (60, 400, 0.1), (500_900, 10**6, 0.5), (25, 10**6, 1e-5)],
+)
+def test_the_binomial_tail_is_scipys(least, trials, chance):
+    assert binomial_tail(least, trials, chance) == pytest.approx(binom.sf(least - 1, trials, chance), rel=1e-6)
