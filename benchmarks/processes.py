@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from benchmarks.cores import BROKER_CORE, ENGINE_CORE, pinned
@@ -70,6 +71,16 @@ class Process:
         return self._megabytes("RssAnon")
 
     @property
+    def nameless_file_megabytes(self) -> float:
+        """The disk space of the open files that have no name."""
+        files = {}
+        for descriptor in Path(f"/proc/{self._process.pid}/fd").iterdir():
+            with suppress(FileNotFoundError):
+                if (found := descriptor.stat()).st_nlink == 0:
+                    files[found.st_ino] = found.st_blocks * 512
+        return sum(files.values()) / 1e6
+
+    @property
     def processor_seconds(self) -> float:
         user, system = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
         return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
@@ -83,8 +94,8 @@ class Process:
         assert self._process.stdin
         os.write(self._process.stdin.fileno(), f"{line}\n".encode())
 
-    def wait_to_hear(self, line: str) -> None:
-        deadline = time.monotonic() + STALL_SECONDS
+    def wait_to_hear(self, line: str, patience_seconds: float = STALL_SECONDS) -> None:
+        deadline = time.monotonic() + patience_seconds
         while line.encode() not in self._log.read_bytes():
             if self.failed or time.monotonic() > deadline:
                 raise RuntimeError(f"no {line!r} came:\n{self.last_output}")

@@ -26,7 +26,7 @@ def measure(plan: Plan) -> Iterator[Row]:
         with feed.with_history(Ebbwatch(feed.last_day)) as (job, _), ThreadPoolExecutor(1) as pool:
             moving = pool.submit(_visit, job, feed, ending)
             timings = feed.timed(job)
-        moved, is_leaving = np.isin(timings.partitions, moving.result()), timings.due >= LEAVE_AT - 1
+        moved, is_leaving = np.isin(timings.partitions, moving.result()), timings.due >= LEAVE_AT - 2
         for name, during in (("joins", ~is_leaving), (f"ends by {ending.name}", is_leaving)):
             waits = {
                 f"shards that {verb}, ms": timings.delays_ms[during & own].max(initial=0)
