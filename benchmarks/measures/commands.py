@@ -4,7 +4,7 @@ The first of `--services` is simulated up to yesterday, and one record in a hund
 once, start to finish. An endpoint gets 300 requests in turn. A wait begins where the step before it ends.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -42,9 +42,14 @@ ENDPOINTS = {
 
 
 def measure(plan: Plan) -> Iterator[Row]:
+    return small_and_large(plan, _timings)
+
+
+def small_and_large(plan: Plan, timings: Callable[[Service, int, int], Iterator[Timing]]) -> Iterator[Row]:
+    """`timings` takes the numbers of subscribers and of events."""
     service, subscribers = plan.services[0], plan.scenario().subscribers
-    small = dict(_timings(service, SMALL, SMALL * EVENTS_A_SUBSCRIBER))
-    for step, large in _timings(service, subscribers, plan.events):
+    small = dict(timings(service, SMALL, SMALL * EVENTS_A_SUBSCRIBER))
+    for step, large in timings(service, subscribers, plan.events):
         yield {"step": step, f"small: {SMALL:,} subscribers": small[step], f"large: {subscribers:,}": large}
 
 

@@ -12,8 +12,8 @@ import orjson
 import polars as pl
 
 from benchmarks.broker import shared_broker
-from benchmarks.measures.commands import SMALL
-from benchmarks.plan import AS_OF, EVENTS_A_SUBSCRIBER, Plan, Row
+from benchmarks.measures.commands import small_and_large
+from benchmarks.plan import AS_OF, Plan, Row
 from benchmarks.processes import EBBWATCH, Process
 from benchmarks.stopwatch import Timing, command, endpoint, wait
 from ebbwatch.models.events.kinds import INPUT_NAMES, Service
@@ -30,10 +30,7 @@ _ROUTES = {
 
 
 def measure(plan: Plan) -> Iterator[Row]:
-    service, subscribers = plan.services[0], plan.scenario().subscribers
-    small = dict(_timings(service, SMALL, SMALL * EVENTS_A_SUBSCRIBER))
-    for step, large in _timings(service, subscribers, plan.events):
-        yield {"step": step, f"small: {SMALL:,} subscribers": small[step], f"large: {subscribers:,}": large}
+    return small_and_large(plan, _timings)
 
 
 def _timings(service: Service, subscribers: int, events: int) -> Iterator[Timing]:
