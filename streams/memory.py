@@ -6,8 +6,10 @@ import math
 import os
 import platform
 import time
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from mmap import PAGESIZE
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -38,10 +40,17 @@ def scratch(*shape: int) -> np.ndarray:
     return np.frombuffer(pa.allocate_buffer(8 * math.prod(shape), pa.system_memory_pool()), np.int64).reshape(shape)
 
 
-def release_written(file: IO[bytes]) -> None:
-    """Start the file's way to disk, and free its cached pages that have arrived, so that the next write reuses them."""
-    if hasattr(os, "posix_fadvise"):
-        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+def write_large(path: Path, pieces: Iterable[np.ndarray]) -> None:
+    """Frees the file's cached pages as they reach the disk, so that later pieces reuse them.
+
+    A second thread does that, and is left behind by a slow disk, so the writing never waits for it.
+    """
+    with path.open("wb") as file, ThreadPoolExecutor(1) as freeing:
+        for piece in pieces:
+            file.write(piece.data)
+            if hasattr(os, "posix_fadvise"):
+                freeing.submit(os.posix_fadvise, file.fileno(), 0, file.tell(), os.POSIX_FADV_DONTNEED)
+        freeing.shutdown(cancel_futures=True)
 
 
 def trim_memory() -> None:

@@ -60,7 +60,7 @@ class Announcer:
 
 def on_rows(keys: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Renumbers, in place, alerts found for `months[rows]` by the shard's own rows."""
-    _renumber(keys, rows.astype(np.int64, copy=False))
+    _renumber(keys, np.ascontiguousarray(rows, np.int64))
     return keys
 
 

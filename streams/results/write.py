@@ -10,7 +10,7 @@ import polars as pl
 
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.streams.codecs.tables import write_csv
-from ebbwatch.streams.memory import release_written
+from ebbwatch.streams.memory import write_large
 from ebbwatch.streams.results.report.page import write_report
 from ebbwatch.streams.results.report.section import section_of
 from ebbwatch.streams.results.result_set import ResultSet, output_table
@@ -64,8 +64,5 @@ def _write_output(outputs: Outputs, field: str, stem: Path, file_format: FileFor
     if file_format == "parquet":
         output_table(outputs, field).write_parquet(stem.with_suffix(".parquet"))
         return
-    with stem.with_suffix(".jsonl").open("wb") as file:
-        for rows in getattr(outputs, field):
-            for part in rows.slices(_LINES_AT_ONCE):
-                file.write(part.json(b"\n").data)
-                release_written(file)
+    parts = (part for rows in getattr(outputs, field) for part in rows.slices(_LINES_AT_ONCE))
+    write_large(stem.with_suffix(".jsonl"), (part.json(b"\n").data for part in parts))
