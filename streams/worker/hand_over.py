@@ -12,7 +12,7 @@ from ebbwatch.models.engine.checkpoint import Checkpoint
 from ebbwatch.streams.kafka.client import Partition
 from ebbwatch.streams.store.routed import Routed
 
-_BATCH_EVENTS = 25_000  # in a backlog, a shard is woken for no fewer
+_BATCH_EVENTS = 40_000  # in a backlog, a shard is woken for no fewer
 _MOST_UNCOMMITTED = 200_000  # events. A shard that is busy for longer gets the rest through the topic.
 
 

@@ -34,7 +34,7 @@ from ebbwatch.streams.worker.task import ReadingTask
 from ebbwatch.streams.worker.trimming import Trimmer
 
 _FETCH_BYTES = 2 << 20
-_MOST_UNCOMMITTED = 30_000  # events; they wait in memory for the changelog
+_MOST_UNCOMMITTED = 39_000  # events; they wait in memory for the changelog
 _MOST_SHARED = 5_000  # events and outputs, in a transaction with other shards
 _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often, since alerts wait meanwhile
 
