@@ -1,7 +1,7 @@
 """Fits a shard's other work, such as scoring and triggers, between its alerts."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,7 @@ from ebbwatch.models.state.shard import Shard
 
 T = TypeVar("T")
 
-_GAP_SECONDS, _LONGEST_SECONDS = 0.05, 0.5
+_GAP_SECONDS, _LONGEST_SECONDS = 0.025, 0.5
 _BRIEF_EVENTS, _EVENTS_A_ROW = 150_000, 30  # a few milliseconds' work; and what a subscriber costs besides
 
 
@@ -26,12 +26,17 @@ async def do(work: Callable[[], T], *, briefly: bool) -> T:
 
 
 class Stagger:
-    """Spreads the shards' start times, so that they do not all run at once."""
+    """Spreads the start times of a worker's jobs, so that alerts never wait for several at once."""
 
     def __init__(self) -> None:
         self._free_at = 0.0
+        self._moments: dict[Hashable, float] = {}
 
-    def moment(self, now: float) -> float:
-        moment = min(max(now, self._free_at), now + _LONGEST_SECONDS)
-        self._free_at = moment + _GAP_SECONDS
-        return moment
+    def is_turn_of(self, job: Hashable, now: float) -> bool:
+        """Ask again until it is. The first call takes a place in the queue."""
+        if job not in self._moments:
+            self._moments[job] = min(max(now, self._free_at), now + _LONGEST_SECONDS)
+            self._free_at = self._moments[job] + _GAP_SECONDS
+        if is_turn := now >= self._moments[job]:
+            del self._moments[job]
+        return is_turn

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import cramjam
+import numpy as np
 import polars as pl
 
 from benchmarks.broker import PARTITIONS, shared_broker
@@ -24,7 +25,7 @@ from ebbwatch.models.calendar import SECONDS_A_DAY, date_of
 from ebbwatch.models.engine.rows import OutputRows
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.events.text import Text
-from ebbwatch.models.simulation.feed import Feed
+from ebbwatch.models.simulation.feed import FIRST_NUMBER, Feed
 from ebbwatch.models.simulation.records import json_fields
 from ebbwatch.models.simulation.scenario import Scenario
 from ebbwatch.streams.cli.live import in_namespace
@@ -71,14 +72,17 @@ def measure(plan: Plan) -> Iterator[Row]:
 
 
 def _first_day(scenario: Scenario) -> Day:
-    """Each id starts with the date, so that another date makes another event."""
+    """Everyone is equally active. Each event's id starts with the date, so that another date makes another event."""
     feed, start = Feed(Service.PREPAID, scenario), (scenario.last_day + 1) * SECONDS_A_DAY
+    random = np.random.default_rng(0)
     day: Day = [[] for _ in range(PARTITIONS)]
     for since in range(start, start + SECONDS_A_DAY, PIECE_SECONDS):
         events = json_fields(
             feed.live(since, since + PIECE_SECONDS, EVENTS_A_DAY * scenario.subscribers / SECONDS_A_DAY)
         )
         events = events.with_columns(event_id=pl.col("time").str.head(10) + pl.col("event_id").str.tail(11))
+        numbers = pl.Series(random.integers(scenario.subscribers, size=len(events)) + FIRST_NUMBER)
+        events = events.with_columns(subscriber_id="p" + numbers.cast(pl.String))
         keys, values = Text.from_series(events["subscriber_id"]), OutputRows.of(events).json()
         for number, batches in enumerate(day):
             own = shard_of(keys, PARTITIONS) == number

@@ -45,7 +45,7 @@ class WorkerContext:
     failure: asyncio.Future[None] = field(default_factory=asyncio.Future)  # one that no retry can mend
     # Held during work whose memory grows with a shard, so that only two do it at a time: one works while one commits.
     large_work: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(2))
-    trigger_steps: Stagger = field(default_factory=Stagger)
+    stagger: Stagger = field(default_factory=Stagger)
     warned_at: float = -float("inf")  # of a broker's failure, which every agent meets at once
 
     @cached_property

@@ -72,7 +72,6 @@ class ShardTask(ReadingTask):
         self._committed_offset, self._uncommitted_events = self._checkpoint.offset, 0
         erasure = self._reported.erasure if self._reported else ErasureProgress()
         self._trimmer = Trimmer(self.client, self.state.changelog, self.partition, erasure)
-        self._triggers_at: float | None = None
         self._inbox = self.context.inboxes[self.partition] = Inbox(self._checkpoint, stream.wake)
         stream.cleanup.callback(self._inbox.close)
 
@@ -119,7 +118,7 @@ class ShardTask(ReadingTask):
 
     async def rescore(self) -> None:
         interval = _BACKLOG_RESCORE_SECONDS if self._is_lagging else _RESCORE_SECONDS
-        if time.monotonic() - self._rescored_at > interval and self._needs_scores:
+        if time.monotonic() - self._rescored_at > interval and self._needs_scores and self._is_turn("scores"):
             async with self.state.changing() as engine:
                 await do(engine.rescore, briefly=is_brief(engine.shard, engine.unscored_rows))
             self._rescored_at = time.monotonic()
@@ -131,19 +130,21 @@ class ShardTask(ReadingTask):
 
     async def commit_if_due(self) -> None:
         """Outputs are committed at once."""
+        if any(outputs := self.engine.take_outputs()) or self._uncommitted_events > _MOST_UNCOMMITTED:
+            await self._commit(outputs, {}, {})
+
+    async def report_if_due(self) -> None:
         if not self._is_lagging and self._sampler.is_due(self.stream.is_at_rest):
             async with self.state.changing():
                 sample = await asyncio.to_thread(self._sampler.take)
             await self.report(sample)
-        elif self.report_is_due:
+        elif self.report_is_due and self._is_turn("report"):
             await self.report()
-        elif any(outputs := self.engine.take_outputs()) or self._uncommitted_events > _MOST_UNCOMMITTED:
-            await self._commit(outputs, {}, {})
 
     async def send_triggers(self) -> None:
         if self._triggers.is_busy:
             self.stream.keep_awake()
-        if not (self._triggers.is_due(is_lagging=self._is_lagging) and self._is_turn_for_triggers()):
+        if not (self._triggers.is_due(is_lagging=self._is_lagging) and self._is_turn("triggers")):
             return
         async with self.state.changing():
             has_messages = await self._triggers.step()
@@ -153,13 +154,9 @@ class ShardTask(ReadingTask):
             await self._commit(self.engine.take_outputs(), {self._key: self._progress()}, {})
             self._reported = None
 
-    def _is_turn_for_triggers(self) -> bool:
-        """While events flow, this worker's shards send their triggers one after another."""
-        now = time.monotonic()
-        self._triggers_at = self._triggers_at or self.context.trigger_steps.moment(now)
-        if self.stream.is_paused or now >= self._triggers_at:
-            self._triggers_at = None
-        return self._triggers_at is None
+    def _is_turn(self, job: str) -> bool:
+        """While events flow, this worker's shards do one such job after another."""
+        return self.stream.is_paused or self.context.stagger.is_turn_of((self.partition, job), time.monotonic())
 
     @property
     def is_reported(self) -> bool:

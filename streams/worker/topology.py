@@ -45,8 +45,9 @@ def add_service(app: App, service: Service) -> None:
             await task.apply_broadcast()  # the leader's closes and models
             await task.regulars.answer_if_asked()  # the leader looks for an outage before it closes a month
             await task.commit_if_due()  # state, outputs and offset, in one transaction
-            await task.rescore()  # this and the next come after the commit, so that no alert waits for them
+            await task.rescore()  # the rest comes after the commit, so that no alert waits for it
             await task.send_triggers()
+            await task.report_if_due()  # progress for `status` and the leader, and samples to learn from
             await task.trim()
         await task.finish()
 

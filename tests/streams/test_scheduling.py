@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.rules import Rules
@@ -8,14 +7,17 @@ from ebbwatch.streams.scheduling import Stagger, is_brief
 from tests.support.events import events_of
 
 
-def test_moments_asked_for_together_are_spaced_out_and_a_later_one_is_not_put_off():
+def test_jobs_that_ask_together_are_spaced_out_and_a_later_one_is_not_put_off():
     stagger = Stagger()
-    assert [stagger.moment(now) for now in (7, 7, 7.01, 9)] == pytest.approx([7, 7.05, 7.1, 9])
+    assert [stagger.is_turn_of(job, 7) for job in "abc"] == [True, False, False]
+    assert [stagger.is_turn_of(job, 7.03) for job in "cb"] == [False, True]
+    assert stagger.is_turn_of("c", 7.06) and stagger.is_turn_of("a", 9)
 
 
 def test_nobody_waits_long_however_many_ask():
     stagger = Stagger()
-    assert max(stagger.moment(7) for _ in range(1000)) == 7.5
+    waiting = [job for job in range(1000) if not stagger.is_turn_of(job, 7)]
+    assert len(waiting) == 999 and all(stagger.is_turn_of(job, 7.5) for job in waiting)
 
 
 def test_work_is_not_brief_if_it_has_many_subscribers_or_one_with_a_long_history():
