@@ -16,7 +16,7 @@ def as_bytes(array: np.ndarray) -> np.ndarray:
 
 
 def is_among(values: np.ndarray, rising: np.ndarray) -> np.ndarray:
-    """Like `np.isin`, at a tenth of the cost for a small batch.
+    """Like `np.isin`, but quick for a small batch, however long the sorted array is.
 
     >>> is_among(np.array([5, 1, 9]), np.array([1, 5])).tolist()
     [True, True, False]

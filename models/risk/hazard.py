@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ebbwatch.models.compiled import formula
 from ebbwatch.models.risk.forest import Forest
 from ebbwatch.models.risk.network import Network
 from ebbwatch.models.risk.periods import Periods, silent_throughout
@@ -39,12 +38,10 @@ def from_lists(kind: type, data: dict[str, Any]) -> Any:
     return kind(**{name: np.array(value) for name, value in data.items()})
 
 
-@formula
 def logit(chance: np.ndarray) -> np.ndarray:
     chance = np.minimum(np.maximum(chance, 1e-6), 1 - 1e-6)
     return np.log(chance / (1 - chance))
 
 
-@formula
 def expit(log_odds: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(log_odds / 2)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ebbwatch.models.arrays import is_among
 from ebbwatch.models.calendar import MONTH_OF_DAY
 from ebbwatch.models.compiled import kernel
 from ebbwatch.models.state.churn import MONTH_SHIFT, ROW_SHIFT, TYPE_SHIFT, ZERO_SHIFT, AlertType
@@ -35,7 +36,7 @@ class Announcer:
 
     def difference(self, before: np.ndarray, after: np.ndarray) -> np.ndarray:
         """Retractions for what held only `before`, then alerts for what holds only `after`."""
-        gone, new = _missing_from(after, before), _missing_from(before, after)
+        gone, new = before[~is_among(before, after)], after[~is_among(after, before)]
         if len(gone) == 0:
             return self.describe(new) if len(new) else NO_ALERTS
         retractions = self.describe(gone)
@@ -72,12 +73,6 @@ def before_ending(keys: np.ndarray, ended: np.ndarray) -> np.ndarray:
 
 def _bits(keys: np.ndarray, low: int, high: int) -> np.ndarray:
     return (keys >> low) & ((1 << (high - low)) - 1)
-
-
-def _missing_from(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    if len(known) == 0:
-        return keys
-    return keys[known.take(known.searchsorted(keys), mode="clip") != keys]
 
 
 @kernel

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ebbwatch.models.arrays import is_among
 from ebbwatch.models.calendar import SECONDS_A_DAY
 from ebbwatch.models.state.churn import Status
 from ebbwatch.models.triggers.activity import have_returned, is_first_use
@@ -19,7 +20,6 @@ from ebbwatch.models.triggers.records import (
     NO_WAVE,
     CancelCause,
     Occasion,
-    among,
     expiry_of,
     id_hashes,
     pairs,
@@ -102,7 +102,7 @@ def judge(view: ShardView, book: TriggerBook, policy: Policy) -> Cases:
         Eligibility.NO_LONGER_TRUE: records["lapsed"] | ~_holds(view, rows, records),
         Eligibility.DISCARDED: discarded,
         Eligibility.NO_RULE_MATCHES: rules == NO_RULE,
-        Eligibility.DO_NOT_CONTACT: among(id_hashes(view.shard, rows), policy.listed),
+        Eligibility.DO_NOT_CONTACT: is_among(id_hashes(view.shard, rows), policy.listed),
         Eligibility.SUPERSEDED: past.supersedes(),
         Eligibility.IN_COOL_DOWN: cooled_at > expires_at,
         Eligibility.RULE_FIRED_RECENTLY: repeats_at > expires_at,

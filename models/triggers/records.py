@@ -135,13 +135,6 @@ def pairs(ordered: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarr
     return owners, first[owners] + np.arange(len(owners)) - owners.searchsorted(owners)
 
 
-def among(hashes: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """Like `np.isin`, but quick however long the sorted array is."""
-    if len(ordered) == 0:
-        return np.zeros(len(hashes), bool)
-    return ordered.take(ordered.searchsorted(hashes), mode="clip") == hashes
-
-
 def id_hashes(shard: Shard, rows: np.ndarray) -> np.ndarray:
     return shard.subscribers.strings.take(rows).hashes()
 

@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 import polars as pl
 
-from ebbwatch.models.arrays import grown
+from ebbwatch.models.arrays import grown, is_among
 from ebbwatch.models.state.churn import Status
 from ebbwatch.models.state.owners import NEVER
 from ebbwatch.models.state.shard import Shard
@@ -21,7 +21,6 @@ from ebbwatch.models.triggers.records import (
     Occasion,
     SparseColumns,
     TrackedLog,
-    among,
     id_hashes,
     iso_times,
     recast,
@@ -171,7 +170,7 @@ class Sent:
     def block(self, listed: np.ndarray) -> None:
         """Cancel the triggers of those whose hashes are on the do-not-contact list, which is sorted."""
         rows = np.flatnonzero(self.latest.records["open"])
-        self.cancel(rows[among(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
+        self.cancel(rows[is_among(id_hashes(self._shard, rows), listed)], CancelCause.DO_NOT_CONTACT)
 
     def put(self, rows: np.ndarray, records: np.ndarray) -> None:
         before, watched = self.latest.records[rows], _is_watched(records)

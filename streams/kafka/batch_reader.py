@@ -25,7 +25,7 @@ _BATCH = np.dtype([(name, "i8") for name in _PLACES + _HEADER])
 _OFFSET, _TIME, _ANSWER, _KEY, _VALUE, _HEADERS, _COLUMNS = 0, 1, 2, 3, 5, 7, 9
 
 
-class Answer(NamedTuple):
+class FetchAnswer(NamedTuple):
     """What a broker gives for one partition."""
 
     data: bytes
@@ -71,10 +71,10 @@ class ReadAnswers(NamedTuple):
 
 def read_batches(fetched: bytes, offset: int, aborted: Sequence[tuple[int, int]] = ()) -> Records:
     """The committed records of one partition, from `offset` on."""
-    return read_answers([Answer(fetched, offset, aborted)]).records
+    return read_answers([FetchAnswer(fetched, offset, aborted)]).records
 
 
-def read_answers(answers: Sequence[Answer]) -> ReadAnswers:
+def read_answers(answers: Sequence[FetchAnswer]) -> ReadAnswers:
     """The committed records of several partitions, in one set of columns."""
     fetched = b"".join([answer.data for answer in answers])
     data, asked = np.frombuffer(fetched, np.uint8), np.array([(len(each.data), each.offset) for each in answers])

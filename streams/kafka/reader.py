@@ -12,7 +12,7 @@ from aiokafka.protocol.fetch import FetchRequest
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka.admin import ends_of, starts_of
-from ebbwatch.streams.kafka.batch_reader import Answer, Records, read_answers
+from ebbwatch.streams.kafka.batch_reader import FetchAnswer, Records, read_answers
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.tasks import discard
@@ -84,7 +84,7 @@ class _Fetcher:
         asked = []
         for partition, (_, end, *middle, data) in answers.items():
             aborted = next((part for part in middle if isinstance(part, list)), [])  # its place varies by version
-            asked.append(Answer(data or b"", self.positions[partition], aborted))
+            asked.append(FetchAnswer(data or b"", self.positions[partition], aborted))
             self.committed_ends[partition] = end
         records, places, ends = read_answers(asked)
         next_offsets = dict(zip(answers, ends, strict=True))
@@ -145,10 +145,6 @@ class Reader(_Fetcher):
     @property
     def position(self) -> int:
         return self.positions[self.partition]
-
-    @property
-    def committed_end(self) -> int:
-        return self.committed_ends[self.partition]
 
     async def fetch(self, wait_seconds: float) -> Records:
         """Whatever is there, or the first that comes within `wait_seconds`."""

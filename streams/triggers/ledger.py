@@ -12,12 +12,13 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from ebbwatch.models.arrays import is_among
 from ebbwatch.models.errors import InputError
 from ebbwatch.models.events.kinds import Service
 from ebbwatch.models.stored import pack, unpack
 from ebbwatch.models.triggers.arms import ARM
 from ebbwatch.models.triggers.inheritance import Heritage
-from ebbwatch.models.triggers.records import CANDIDATE_OF_HASH, SENT_TO_HASH, among
+from ebbwatch.models.triggers.records import CANDIDATE_OF_HASH, SENT_TO_HASH
 from ebbwatch.models.version_1 import ledger_layout
 from ebbwatch.streams.kafka.admin import batch_limits, ends_of
 from ebbwatch.streams.kafka.batch_writer import one_record
@@ -86,7 +87,7 @@ class TriggerLedger:
     async def follow_sim_changes(self, previous: np.ndarray, new: np.ndarray) -> None:
         """List the new ids of these listed ones. Each change is followed once, so that a later `remove` holds."""
         keys = new - previous
-        if (is_due := ~among(keys, self._followed)).any():
+        if (is_due := ~is_among(keys, self._followed)).any():
             await self._write([(_ADD, new[is_due]), (_SIM_CHANGES, keys[is_due])])
 
     async def add(self, hashes: np.ndarray, heritage: Mapping[Service, Heritage] | None = None) -> int:

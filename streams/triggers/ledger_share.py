@@ -3,8 +3,9 @@
 import asyncio
 import time
 
+from ebbwatch.models.arrays import is_among
 from ebbwatch.models.engine.journal import Journal
-from ebbwatch.models.triggers.records import among, id_hashes
+from ebbwatch.models.triggers.records import id_hashes
 from ebbwatch.streams.store.loading import unfinished_loads
 from ebbwatch.streams.store.namespace import Namespace
 from ebbwatch.streams.store.routed import shard_of_hashes
@@ -34,7 +35,7 @@ class LedgerShare:
             version = (await self.whole.read()).version
             await asyncio.to_thread(self._take_in, is_new=version != self._version)
             changes = self._shard.sim_changes
-            listed = changes[among(changes["previous"], self.whole.listed)]
+            listed = changes[is_among(changes["previous"], self.whole.listed)]
             await self.whole.follow_sim_changes(listed["previous"], id_hashes(self._shard, listed["row"]))
             self._version, self._sim_changes = version, changes
 

@@ -38,4 +38,4 @@ def warm_up(rules: Rules) -> None:
     engine.shard.history()
     Journal.restore(np.concatenate(Journal(engine).base())).resume()
     gc.freeze()  # the libraries' objects stay for good, and a full collection over them would delay alerts
-    gc.set_threshold(2_000)  # a command searches for cycles far more rarely, but here one may hold a whole shard
+    gc.set_threshold(2_000, 10)  # a command searches for cycles far more rarely, but here one may hold a whole shard

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ebbwatch.models.errors import EbbwatchError
 from ebbwatch.models.events.text import Text
 from ebbwatch.streams.kafka import inflating
-from ebbwatch.streams.kafka.batch_reader import MOST_RECORDS, Answer, read_answers, read_batches
+from ebbwatch.streams.kafka.batch_reader import MOST_RECORDS, FetchAnswer, read_answers, read_batches
 from ebbwatch.streams.kafka.batch_writer import Batch, one_record, write_batches
 from ebbwatch.streams.kafka.inflating import MOST_INFLATED_BYTES
 
@@ -62,7 +62,7 @@ def test_aiokafka_reads_what_is_written(records, limit):
 @given(partitions=st.lists(st.tuples(RECORDS, st.integers(0, 4), st.integers(0, 3)), min_size=1, max_size=4))
 def test_partitions_read_together_give_what_each_gives_alone(partitions):
     batches = [(built(records, 1, codec), offset) for records, codec, offset in partitions]
-    answers = [Answer(batch + batch[:-1], offset) for batch, offset in batches]
+    answers = [FetchAnswer(batch + batch[:-1], offset) for batch, offset in batches]
     together, alone = read_answers(answers), [read_batches(*answer) for answer in answers]
     found = [
         (together.answers[i], together.records.offsets[i], together.records.value(i))
@@ -74,7 +74,7 @@ def test_partitions_read_together_give_what_each_gives_alone(partitions):
 
 def test_a_read_that_stops_early_passes_nothing_of_the_later_partitions():
     small, large = built([(b"k", b"v", b"")], 7), built([(None, bytes(20 << 20), b"")], 0, codec=4)
-    read = read_answers([Answer(small, 7), Answer(large + small, 0), Answer(small, 7)])
+    read = read_answers([FetchAnswer(small, 7), FetchAnswer(large + small, 0), FetchAnswer(small, 7)])
     assert (read.answers.tolist(), read.next_offsets) == ([0, 1], [8, 7, 7])
 
 
