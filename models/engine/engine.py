@@ -70,9 +70,9 @@ class Engine:
         risks = self._announce(change.alerts)
         if self.triggers:
             self.triggers.follow(change, risks)
-        self._mirrored[change.rows] = False
+        self._mirrored.put(change.rows, False)
         if self.scores.model:
-            self._unscored[change.rows] = True
+            self._unscored.put(change.rows, True)
         if self.segment_model:
             moves = self._place(np.unique(change.spenders), self.segment_model, "subscriber")
             if moves and self.triggers:

@@ -157,7 +157,7 @@ class TriggerBook:
 
     def _note_first_uses(self, change: Change) -> None:
         """A subscriber whom a load brings in with usage in closed months only may lack the rest of their history."""
-        places = np.flatnonzero(~self._has_used[change.event_rows])
+        places = np.flatnonzero(~self._has_used.take(change.event_rows))
         if len(places := places[change.events["used"][places]]) == 0:
             return
         rows, events, as_of = change.event_rows[places], change.events.take(places), self._shard.as_of

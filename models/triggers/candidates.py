@@ -89,7 +89,7 @@ class Candidates:
 
     def watch(self, rows: np.ndarray, events: np.ndarray) -> None:
         """A return makes a candidate about a silence untrue."""
-        if self and len(places := np.flatnonzero(self._pending[rows])):
+        if self and len(places := np.flatnonzero(self._pending.take(rows))):
             rows, events = rows[places], events.take(places)
             for slot in self.slots.values():
                 held = slot.records.take(rows)

@@ -137,7 +137,7 @@ class Sent:
 
     def watch(self, rows: np.ndarray, events: np.ndarray) -> None:
         """A return cancels a trigger about a silence."""
-        if self._watched_count and len(places := np.flatnonzero(self._watched[rows])):
+        if self._watched_count and len(places := np.flatnonzero(self._watched.take(rows))):
             rows, silent_after = rows[places], self.latest.records["silent_after"][rows[places]]
             self.cancel(rows[ends_silence(events.take(places), silent_after)], CancelCause.RETURNED)
 

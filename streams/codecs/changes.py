@@ -60,7 +60,7 @@ class ChangeReader:
         """`positions` are the records' offsets or lines."""
         if not self._expects_changes:
             plain = self._read(values, {**keys, "@op": "op"})
-            if not _IS_CHANGE[_letters(plain.columns.pop("@op"))].any():
+            if not _IS_CHANGE.take(_letters(plain.columns.pop("@op"))).any():
                 return ChangedRows(plain, np.arange(len(values)), None)
         new, own = self._image("after", values, keys, positions)
         has_envelope = (own["before"].sizes() + own["after"].sizes() + own["source.ts_ms"].sizes()) > 0
@@ -105,6 +105,7 @@ def _revisions(own: Mapping[str, Text], positions: np.ndarray) -> Text:
 
 def _letters(ops: Text) -> np.ndarray:
     """0 for a value that is not one letter."""
-    return (
-        ops.data.take(ops.starts, mode="clip") * (ops.sizes() == 1) if len(ops.data) else np.zeros(len(ops), np.uint8)
-    )
+    letters = np.zeros(len(ops), np.uint8)
+    if ops.ends.any():
+        letters = ops.data.take(ops.starts, mode="clip") * (ops.sizes() == 1)
+    return letters

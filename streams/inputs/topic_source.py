@@ -90,15 +90,15 @@ class TopicSource:
 
     def outcome(self, arrived: Arrived) -> SourceOutcome:
         cells, causes, rows, images = self._rows(arrived)
-        records = arrived.records[rows]
+        records = arrived.records.take(rows)
         if not len(rows):
             return SourceOutcome(records, causes, [])
         if self.source.service == "accounts":
-            checked = self._spelling.check_accounts(cells, attributes_in(cells), arrived.times[rows])
+            checked = self._spelling.check_accounts(cells, attributes_in(cells), arrived.times.take(rows))
             own = {service: checked.of(service) for service in Service}
             found = [Found(service, events, records[origins]) for service, (events, origins) in own.items()]
             return SourceOutcome(records, np.where(causes, causes, checked.causes), found)
-        events, more_causes = self._checked(cells, arrived.times[rows])
+        events, more_causes = self._checked(cells, arrived.times.take(rows))
         causes = np.where(causes, causes, more_causes)
         if images is not None:  # an update's old row that breaks the rules was never counted
             kept = np.flatnonzero((images < Image.REPLACED) | (causes == 0) | (causes == Cause.VOID_WITHOUT_ID))

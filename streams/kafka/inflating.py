@@ -12,7 +12,7 @@ MOST_INFLATED_BYTES = 32 << 20
 _MOST_BYTES = 16 << 20  # one read stops here, so that memory does not depend on the compression ratio
 _SNAPPY = 2
 _XERIAL_MAGIC, _XERIAL_HEADER_BYTES = b"\x82SNAPPY\0", 16
-_USUAL_RATIO, _LEAST_ROOM = 12, 64 << 10
+_USUAL_RATIO, _LEAST_ROOM, _USUAL_ROOM = 24, 64 << 10, _MOST_BYTES + (4 << 20)
 _SMALL_BYTES = 2048
 
 
@@ -30,7 +30,7 @@ def inflate_batches(fetched: bytes, batches: np.ndarray) -> tuple[np.ndarray, in
     joins = (blocks[1:] == blocks[:-1]) & (codecs[1:] == codecs[:-1]) & (codecs[1:] != _SNAPPY)
     firsts = [0, *(np.flatnonzero(~joins) + 1).tolist(), len(batches)]
     frames = [fetched[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
-    out, read = _Buffer(min(_USUAL_RATIO * len(fetched) + _LEAST_ROOM, _MOST_BYTES)), 0
+    out, read = _Buffer(min(_USUAL_RATIO * len(fetched) + _LEAST_ROOM, _USUAL_ROOM)), 0
     for first, last in pairwise(firsts):
         start = out.size
         if start > _MOST_BYTES or not out.inflate(int(codecs[first]), b"".join(frames[first:last])):

@@ -48,7 +48,7 @@ NO_FETCH = Fetch(Records(_NO_NUMBERS, _NO_NUMBERS, _NO_TEXT, _NO_TEXT, _NO_TEXT,
 
 
 class _Fetcher:
-    def __init__(self, client: Client, positions: Mapping[Partition, int], fetch_bytes: int = 1 << 20) -> None:
+    def __init__(self, client: Client, positions: Mapping[Partition, int], fetch_bytes: int) -> None:
         self.partitions, self.positions = list(positions), dict(positions)
         self.committed_ends = dict(positions)  # as of the last fetch
         self._client, self._places = client, {partition: place for place, partition in enumerate(positions)}
@@ -95,8 +95,8 @@ class _Fetcher:
 class TopicReader(_Fetcher):
     """Reads partitions of one topic together, with one request at a time to each of their leaders."""
 
-    def __init__(self, client: Client, positions: Mapping[Partition, int], fetch_bytes: int = 1 << 20) -> None:
-        super().__init__(client, positions, fetch_bytes)
+    def __init__(self, client: Client, positions: Mapping[Partition, int]) -> None:
+        super().__init__(client, positions, fetch_bytes=2 << 20)
         self._idle = list(positions)  # in no request. A broker serves the first ones first, so they take turns.
         self._requests: dict[Hashable, tuple[list[Partition], asyncio.Task[_Answers]]] = {}  # by leader
 

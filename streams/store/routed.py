@@ -30,9 +30,9 @@ def shard_of_hashes(hashes: np.ndarray, shards: int) -> np.ndarray:
 
 def spread(subscribers: Text, rows: np.ndarray, shards: int) -> Iterator[tuple[int, np.ndarray]]:
     """Each shard that owns some of `rows`, with those rows in order."""
-    owners = shard_of(subscribers, shards)[rows]
+    owners = shard_of(subscribers, shards).take(rows)
     sizes = np.bincount(owners, minlength=shards)
-    groups = np.split(rows[owners.argsort(kind="stable")], sizes.cumsum()[:-1])
+    groups = np.split(rows.take(owners.argsort(kind="stable")), sizes.cumsum()[:-1])
     return ((shard, groups[shard]) for shard in np.flatnonzero(sizes).tolist())
 
 

@@ -33,7 +33,6 @@ from ebbwatch.streams.worker.table import ProfileTable
 from ebbwatch.streams.worker.task import ReadingTask
 from ebbwatch.streams.worker.trimming import Trimmer
 
-_FETCH_BYTES = 2 << 20
 _MOST_UNCOMMITTED = 39_000  # events; they wait in memory for the changelog
 _MOST_SHARED = 5_000  # events and outputs, in a transaction with other shards
 _RESCORE_SECONDS, _BACKLOG_RESCORE_SECONDS = 0.25, 30  # live, little and often, since alerts wait meanwhile
@@ -55,7 +54,7 @@ class ShardTask(ReadingTask):
             )
         stream.cleanup.callback(self._table.drop, number, self.state)
         self.engine, self._checkpoint = self.state.engine, self.state.journal.checkpoint
-        stream.read_with(TopicReader(stream.fetch_client, {self.partition: self._checkpoint.offset}, _FETCH_BYTES))
+        stream.read_with(TopicReader(stream.fetch_client, {self.partition: self._checkpoint.offset}))
         self._refused = RefusedEvents(namespace, self.client, number)
         self.regulars = RegularsCounter(namespace, service, number, self.state.journal)
         self._sampler = Sampler(namespace, service, number, self.state.journal, self.settings)
