@@ -20,6 +20,7 @@ from ebbwatch.streams.tasks import discard
 _READ_COMMITTED = 1
 _LEAST_FETCH_BYTES = 16 << 10
 _STRAGGLER_SECONDS = 0.002  # how long one broker's answer waits for the others'
+_SHARED_WAIT_SECONDS = 1  # after its leader has moved, a partition waits for the others' request to end
 
 _Answers = dict[Partition, tuple[Any, ...]]
 
@@ -86,6 +87,8 @@ class _Fetcher:
             aborted = next((part for part in middle if isinstance(part, list)), [])  # its place varies by version
             asked.append(FetchAnswer(data or b"", self.positions[partition], aborted))
             self.committed_ends[partition] = end
+        if not any(each.data for each in asked):
+            return NO_FETCH._replace(records=NO_FETCH.records._replace(next_offset=asked[0].offset))
         records, places, ends = read_answers(asked)
         next_offsets = dict(zip(answers, ends, strict=True))
         self.positions |= next_offsets
@@ -102,6 +105,7 @@ class TopicReader(_Fetcher):
 
     async def fetch(self, wait_seconds: float) -> Fetch:
         """Whatever is there, or the first that comes within `wait_seconds`."""
+        wait_seconds = min(wait_seconds, _SHARED_WAIT_SECONDS) if len(self.partitions) > 1 else wait_seconds
         self._ask(wait_seconds)
         requests = [request for _, request in self._requests.values()]
         _, waiting = await asyncio.wait(requests, return_when=asyncio.FIRST_COMPLETED)

@@ -12,7 +12,7 @@ from ebbwatch.streams.kafka.reader import NO_FETCH, Fetch, TopicReader
 from ebbwatch.streams.tasks import discard
 from ebbwatch.streams.worker.context import WorkerContext
 
-_FETCH_WAIT_SECONDS = 2  # after a leader has moved, a partition may wait this long for another's fetch to end
+_FETCH_WAIT_SECONDS = 5
 _LINGER_SECONDS = 0.02  # between fetches of a live flow: smaller batches would fill the core
 _PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
 _REST_SECONDS = 1
