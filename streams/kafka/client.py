@@ -137,7 +137,7 @@ class Client:
 
         async def attempt() -> dict[Partition, tuple[Any, ...]]:
             by_leader: dict[Address, dict[Partition, tuple[Any, ...]]] = defaultdict(dict)
-            for partition in items.keys() - answers.keys():
+            for partition in [each for each in items if each not in answers]:  # in order, which a fetch goes by
                 by_leader[await self.leader_of(partition)][partition] = items[partition]
             for address, own in by_leader.items():
                 answer = await self.send(address, asked := request(by_topic(own)))

@@ -1,6 +1,7 @@
 """The one worker at a time that keeps the clocks and learns the models for all."""
 
 import asyncio
+import time
 from typing import Any
 
 from ebbwatch.models.events.kinds import Service
@@ -12,6 +13,8 @@ from ebbwatch.streams.worker.quotas import QuotaKeeper
 from ebbwatch.streams.worker.retrain import Retrainer
 from ebbwatch.streams.worker.task import PartitionTask
 
+_WATCHFUL_SECONDS, _IDLE_SECONDS = 3, 1
+
 
 class Leader(PartitionTask):
     async def restore(self) -> None:
@@ -21,6 +24,7 @@ class Leader(PartitionTask):
             for kind in (Clock, Learner, Retrainer)
         )
         self.quotas = QuotaKeeper(self.namespace, self.settings, self.post)
+        self._positions, self._moved_at = list[int](), 0.0
         self._committing = asyncio.Lock()
         self._steps: set[asyncio.Task[None]] = set()
         self._failed: asyncio.Future[BaseException] = asyncio.Future()
@@ -39,11 +43,21 @@ class Leader(PartitionTask):
 
     async def run(self, task: LeaderTask | QuotaKeeper) -> None:
         """One step, for a timer. Its failure ends this leader's term, and not the timer."""
-        self._steps.add(step := asyncio.create_task(task.step()))
+        self._steps.add(step := asyncio.create_task(self._step_of(task)))
         await asyncio.wait([step])
         self._steps.remove(step)
         if not step.cancelled() and (error := step.exception()) and not self._failed.done():
             self._failed.set_result(error)
+
+    async def _step_of(self, task: LeaderTask | QuotaKeeper) -> None:
+        """Steps act on the two tables, or on the time. While the tables stand still, the timers tick slowly."""
+        tables = self.namespace.control, self.namespace.progress
+        if (positions := [table.position for table in tables]) != self._positions:
+            self._positions, self._moved_at = positions, time.monotonic()
+        if time.monotonic() - self._moved_at > _WATCHFUL_SECONDS:
+            changes = [table.next_change for table in tables]
+            await asyncio.wait(changes, timeout=_IDLE_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        await task.step()
 
     async def post(self, control: Changes, progress: Changes) -> None:
         """Write to both topics at once. A leader that has been replaced cannot."""

@@ -17,7 +17,7 @@ from ebbwatch.streams.kafka.errors import BrokerError
 from ebbwatch.streams.store.progress import intake_offsets
 from ebbwatch.streams.worker.context import WorkerContext
 
-_LOOK_SECONDS = 0.2
+_LOOK_SECONDS, _ALONE_SECONDS = 0.2, 1
 _OVERDUE_SECONDS = 1.4  # an intake that has records commits every second
 _REST_SECONDS = 60  # so that on a slow cluster, a stand-in and the owner cannot keep fencing each other
 
@@ -28,7 +28,8 @@ async def deserted_inputs(context: WorkerContext) -> AsyncIterator[set[Partition
     stood_in_at = -math.inf
     with context.connect() as client:
         while True:
-            await asyncio.sleep(_LOOK_SECONDS)
+            others = _others_inputs(context)
+            await asyncio.sleep(_LOOK_SECONDS if others else _ALONE_SECONDS)
             with suppress(BrokerError):  # the agents report that
                 places, now = await _waiting_places(context, client), time.monotonic()
                 waiting = {place: waiting.get(place, now) for place in places}
@@ -39,15 +40,16 @@ async def deserted_inputs(context: WorkerContext) -> AsyncIterator[set[Partition
                     yield {partition for partition, _ in waiting.keys() & await _waiting_places(context, client)}
 
 
-async def _waiting_places(context: WorkerContext, client: Client) -> set[tuple[Partition, int]]:
-    namespace = context.namespace
-    if not context.is_ready:
-        return set()
+def _others_inputs(context: WorkerContext) -> dict[Partition, Service]:
+    namespace, own = context.namespace, context.assigned or ()
     services = {topic: service for service in Service for topic in namespace.input_topics(service)}
-    known = client.cluster.leaders  # the check of the topics keeps this filled
-    others = [each for each in known if each.topic in services and each not in (context.assigned or ())]
-    return {
-        (partition, offset)
-        for partition, end in (await committed_ends_of(client, others)).items()
-        if (offset := intake_offsets(namespace, services[partition.topic]).get(str(partition), 0)) < end
-    }
+    known = namespace.client.cluster.leaders if context.is_ready else ()  # the check of the topics keeps it filled
+    return {each: services[each.topic] for each in known if each.topic in services and each not in own}
+
+
+async def _waiting_places(context: WorkerContext, client: Client) -> set[tuple[Partition, int]]:
+    others = _others_inputs(context)
+    ends = await committed_ends_of(client, others)
+    offsets = {service: intake_offsets(context.namespace, service) for service in set(others.values())}
+    places = {(each, offsets[service].get(str(each), 0)) for each, service in others.items()}
+    return {(partition, offset) for partition, offset in places if offset < ends[partition]}

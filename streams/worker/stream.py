@@ -16,7 +16,7 @@ _FETCH_WAIT_SECONDS = 5
 _LINGER_SECONDS = 0.02  # between fetches of a live flow: smaller batches would fill the core
 _PAUSE_SECONDS = 0.09  # without records. A shorter gap may only mean that the worker was busy.
 _REST_SECONDS = 1
-_WAKE_SECONDS, _IDLE_SECONDS = 0.05, 5
+_WAKE_SECONDS, _IDLE_SECONDS = 0.05, _FETCH_WAIT_SECONDS + 1  # so an idle agent wakes only when its fetch ends
 _WATCHFUL_SECONDS = 3  # closes, samples and triggers tend to follow within this time of other work
 
 

@@ -12,7 +12,7 @@ from ebbwatch.streams.kafka import client as client_module
 from ebbwatch.streams.kafka.batch_writer import write_batches
 from ebbwatch.streams.kafka.client import Client, Partition
 from ebbwatch.streams.kafka.errors import BrokerError, Fenced, TopicLost
-from ebbwatch.streams.kafka.reader import OutOfRange, Reader
+from ebbwatch.streams.kafka.reader import OutOfRange, Reader, TopicReader
 from ebbwatch.streams.kafka.writer import Transactions, write
 from ebbwatch.streams.settings.kafka import KafkaOptions
 
@@ -64,6 +64,18 @@ async def until(check):
     async with asyncio.timeout(60):
         while not await check():
             await asyncio.sleep(0.05)
+
+
+@on_both_brokers
+async def test_partitions_that_are_read_together_take_turns_when_a_fetch_cannot_hold_both(it):
+    for _ in range(8):
+        await write(it.client, {partition: batch(b"x" * 4000) for partition in (it.first, it.second)})
+    reader, firsts = TopicReader(it.client, {it.first: 0, it.second: 0}), []
+    reader._fetch_bytes = reader._most_fetch_bytes = 5000
+    for _ in range(4):
+        firsts.append(int((await reader.fetch(wait_seconds=0)).sources[0]))
+    reader.close()
+    assert firsts == [0, 1, 0, 1]
 
 
 @on_both_brokers
