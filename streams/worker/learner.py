@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 
 import numpy as np
 
@@ -13,12 +14,14 @@ from ebbwatch.models.segments.learner import learn
 from ebbwatch.models.segments.model import SegmentModel
 from ebbwatch.models.state.lrfmp import FEATURES
 from ebbwatch.streams.store import folders
-from ebbwatch.streams.store.compacted_table import Changes
+from ebbwatch.streams.store.compacted_table import Changes, Key
 from ebbwatch.streams.store.progress import last_broadcast
 from ebbwatch.streams.store.records import LearnerProgress, ShardSample, StoredModel
 from ebbwatch.streams.worker.leader_task import LeaderTask
 
 log = logging.getLogger(__name__)
+
+_LEAST_AGE_SECONDS = 60  # of a model, before a flow of events may replace it
 
 
 class Learner(LeaderTask):
@@ -34,11 +37,16 @@ class Learner(LeaderTask):
             return
         models, why_not = Changes(), self.progress.get(key, LearnerProgress()).no_segments
         sampled = sorted((sample.offset, sample.as_of, len(sample.lrfmp)) for sample in samples)
-        if sampled != self._segmented:
+        if sampled != self._segmented and not self._is_too_soon(folders.segment_model(self.service), samples):
             self._segmented, stored = sampled, self.control.get(folders.segment_model(self.service))
             models, why_not = await asyncio.to_thread(self._segments, samples, stored)
         await self.post(models or self._genres(samples), {key: LearnerProgress(changed_at, why_not)})
         self._learned_at = changed_at
+
+    def _is_too_soon(self, model: Key[StoredModel], samples: list[ShardSample]) -> bool:
+        """Each model prompts new samples. While events flow, those would give another model, and so on without end."""
+        age_seconds = time.time() - self.control.written_at(model)
+        return age_seconds < _LEAST_AGE_SECONDS and any(sample.is_flowing for sample in samples)
 
     def _segments(self, samples: list[ShardSample], stored: StoredModel | None) -> tuple[Changes, str | None]:
         lrfmp = np.concatenate([np.array(sample.lrfmp, float) for sample in samples]).reshape(-1, len(FEATURES))
@@ -55,5 +63,8 @@ class Learner(LeaderTask):
     def _genres(self, samples: list[ShardSample]) -> Changes:
         stored = self.control.get(key := folders.genre_model(self.service))
         previous = GenreModel.from_dict(stored) if stored else GenreModel()
+        follows_segments = self.control.offset_of(key) > self.control.offset_of(folders.segment_model(self.service))
+        if previous.settled and follows_segments and self._is_too_soon(key, samples):
+            return {}
         model = learn_genres(merge(sample.genres for sample in samples), previous, self.settings)
         return {key: model.to_dict()} if model is not previous and (model.groups or stored) else {}

@@ -135,7 +135,7 @@ class ShardTask(ReadingTask):
     async def report_if_due(self) -> None:
         if not self._is_lagging and self._sampler.is_due(self.stream.is_at_rest):
             async with self.state.changing():
-                sample = await asyncio.to_thread(self._sampler.take)
+                sample = await asyncio.to_thread(self._sampler.take, is_flowing=not self.stream.is_paused)
             await self.report(sample)
         elif self.report_is_due and self._is_turn("report"):
             await self.report()

@@ -2,6 +2,38 @@ import hashlib
 
 import polars as pl
 
+from ebbwatch.models.events.kinds import Service
+from ebbwatch.streams.store import folders
+from ebbwatch.streams.store.progress import last_broadcast
+from ebbwatch.streams.worker import learner
+from ebbwatch.streams.worker.sampling import Sampler
+from tests.support.live import eventually
+
+
+def test_a_flow_of_events_does_not_replace_new_models_until_it_rests(memory_live, monkeypatch):
+    def rentals(subscribers, genre):
+        return [
+            {"subscriber_id": f"s{n}", "time": f"2024-01-{day:02}", "price": n, "genres": [genre]}
+            for n in subscribers
+            for day in (1 + n % 9, 10 + n % 7, 20)
+        ]
+
+    live, take = memory_live, Sampler.take
+    namespace = live.worker("--partitions", 1, "--no-retrain").ready().app.context.namespace
+    live.send("rentals", rentals(range(1, 40), "Drama"))
+    live.command("load", "--as-of", "2024-01-20")
+    live.caught_up()
+    before, samples = last_broadcast(namespace, Service.VOD), folders.samples(Service.VOD)
+    with monkeypatch.context() as patch:
+        patch.setattr(learner, "_LEAST_AGE_SECONDS", 10**6)
+        patch.setattr(Sampler, "take", lambda sampler, **_: take(sampler, is_flowing=True))
+        live.send("rentals", rentals(range(40, 200), "Comedy"))
+        eventually(lambda: sum(namespace.progress.get(samples[0]).statuses) == 199)
+        sampled_at = namespace.progress.changed_at(samples)
+        eventually(lambda: namespace.progress.get(folders.LEARNED[Service.VOD]).sample >= sampled_at)
+        assert last_broadcast(namespace, Service.VOD) == before
+    assert "Comedy" in live.export().profiles["suggested_genres"].to_list()
+
 
 def test_a_hundred_thousand_genres_stop_nothing(memory_live, tmp_path):
     rare = [hashlib.sha1(str(number).encode()).hexdigest() for number in range(100_000)]
