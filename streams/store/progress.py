@@ -133,8 +133,7 @@ class Goal:
     def _learned(self) -> bool:
         progress, samples = self.namespace.progress, folders.samples(self.service)
         learned = progress.get(folders.LEARNED[self.service], LearnerProgress())
-        is_last = not any(sample.is_flowing for sample in progress.values(samples).values())
-        return is_last and self._reached(progress.values(samples)) and learned.sample == progress.changed_at(samples)
+        return self._reached(progress.values(samples)) and learned.sample == progress.changed_at(samples)
 
 
 async def catch_up(namespace: Namespace, waiting: Callable[[str], None]) -> None:

@@ -134,7 +134,6 @@ class ShardSample:
     genres: dict[str, Any]  # what `genres.counts.count` gives
     statuses: list[int]  # subscribers, by status
     segments: list[int]  # subscribers, by segment id
-    is_flowing: bool = False  # events were still coming, so another sample will follow
 
 
 @dataclass(frozen=True)

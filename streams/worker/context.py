@@ -1,6 +1,7 @@
 """What all of a worker's agents share."""
 
 import asyncio
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,6 +41,7 @@ class WorkerContext:
     observers: list[Callable[[Commit], None]] = field(default_factory=list)
     assigned: set[Partition] | None = None  # None until the group has answered
     working: dict[Partition, "PartitionStream"] = field(default_factory=dict)  # those that have been restored
+    intakes: dict[Service, set["PartitionStream"]] = field(default_factory=lambda: defaultdict(set))
     inboxes: dict[Partition, Inbox] = field(default_factory=dict)  # by routed partition
     stopping: asyncio.Future[None] = field(default_factory=asyncio.Future)
     failure: asyncio.Future[None] = field(default_factory=asyncio.Future)  # one that no retry can mend

@@ -23,7 +23,7 @@ class Inbox:
         self.checkpoint, self._wake = checkpoint, wake
         self._waiting: list[Routed] = []
         self.received = self.taken = self.committed = 0
-        self.is_open, self.is_backlog = True, False
+        self.is_open = True
 
     @property
     def has_room(self) -> bool:
@@ -31,7 +31,7 @@ class Inbox:
 
     def put(self, routed: Routed, *, is_backlog: bool) -> None:
         self._waiting.append(routed)
-        self.received, self.is_backlog = self.received + len(routed.offsets), is_backlog
+        self.received += len(routed.offsets)
         if not is_backlog or self.received - self.taken >= _BATCH_EVENTS:
             self._wake()
 

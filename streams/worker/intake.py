@@ -57,6 +57,8 @@ class IntakeTask(ReadingTask):
             ends = await ends_of(self.client, partitions)
             shards = [ShardRoute(partition, ends[partition], self.context.inboxes) for partition in partitions]
             self._routes[service] = InputRoute(self.namespace, self.client, shards, self._limits[partitions[0].topic])
+            self.context.intakes[service].add(self.stream)
+            self.stream.cleanup.callback(self.context.intakes[service].discard, self.stream)
             for partition, own in self._inputs.items():
                 own.serve(service, self.stream.positions[partition])
 

@@ -31,19 +31,18 @@ class Sampler:
         self._size = min(SAMPLE_SIZE // namespace.shards, _MOST_A_SHARD)
         stored = namespace.progress.get(self._key)
         self._offset, self._broadcast_offset = (stored.offset, stored.broadcast_offset) if stored else (-1, -1)
-        self._was_flowing = bool(stored and stored.is_flowing)
         self._taken_at = -math.inf
 
     def is_due(self, paused: bool) -> bool:
         """At once after a close or a new model. After events: soon if they pause, and else now and then."""
         if self._engine.shard.as_of == NO_DAY:
             return False
-        if self._checkpoint.broadcast_offset != self._broadcast_offset or (paused and self._was_flowing):
+        if self._checkpoint.broadcast_offset != self._broadcast_offset:
             return True
         interval = _PAUSED_SECONDS if paused else _FLOWING_SECONDS
         return self._checkpoint.offset != self._offset and time.monotonic() - self._taken_at > interval
 
-    def take(self, *, is_flowing: bool) -> Changes:
+    def take(self) -> Changes:
         engine, shard = self._engine, self._engine.shard
         hashes = shard.subscribers.strings.hashes()
         rows = np.argpartition(hashes, self._size)[: self._size] if len(hashes) > self._size else np.arange(len(hashes))
@@ -58,7 +57,6 @@ class Sampler:
             genres=count(shard.rented(), segments, engine.genre_model.tops, self._settings) if rents else {},
             statuses=np.bincount(shard.standing()["status"], minlength=len(Status)).tolist(),
             segments=np.bincount(segments[segments >= 0]).tolist(),
-            is_flowing=is_flowing,
         )
-        self._taken_at, self._was_flowing = time.monotonic(), is_flowing
+        self._taken_at = time.monotonic()
         return {self._key: sample}

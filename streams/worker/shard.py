@@ -104,7 +104,10 @@ class ShardTask(ReadingTask):
 
     @property
     def _is_lagging(self) -> bool:
-        return not self.stream.reader.caught_up or (self._inbox.is_backlog and not self.stream.is_paused)
+        """It is behind, or an intake of this worker is. A pause then means only that the worker was busy."""
+        return not self.stream.reader.caught_up or any(
+            not each.reader.caught_up for each in self.context.intakes[self.service]
+        )
 
     async def apply_broadcast(self) -> None:
         if broadcast := Broadcast.pending(self.namespace.control, self.service, self._number, self._checkpoint):
@@ -135,7 +138,7 @@ class ShardTask(ReadingTask):
     async def report_if_due(self) -> None:
         if not self._is_lagging and self._sampler.is_due(self.stream.is_at_rest):
             async with self.state.changing():
-                sample = await asyncio.to_thread(self._sampler.take, is_flowing=not self.stream.is_paused)
+                sample = await asyncio.to_thread(self._sampler.take)
             await self.report(sample)
         elif self.report_is_due and self._is_turn("report"):
             await self.report()

@@ -6,7 +6,6 @@ from ebbwatch.models.events.kinds import Service
 from ebbwatch.streams.store import folders
 from ebbwatch.streams.store.progress import last_broadcast
 from ebbwatch.streams.worker import learner
-from ebbwatch.streams.worker.sampling import Sampler
 from tests.support.live import eventually
 
 
@@ -18,7 +17,7 @@ def test_a_flow_of_events_does_not_replace_new_models_until_it_rests(memory_live
             for day in (1 + n % 9, 10 + n % 7, 20)
         ]
 
-    live, take = memory_live, Sampler.take
+    live, looks = memory_live, []
     namespace = live.worker("--partitions", 1, "--no-retrain").ready().app.context.namespace
     live.send("rentals", rentals(range(1, 40), "Drama"))
     live.command("load", "--as-of", "2024-01-20")
@@ -26,11 +25,11 @@ def test_a_flow_of_events_does_not_replace_new_models_until_it_rests(memory_live
     before, samples = last_broadcast(namespace, Service.VOD), folders.samples(Service.VOD)
     with monkeypatch.context() as patch:
         patch.setattr(learner, "_LEAST_AGE_SECONDS", 10**6)
-        patch.setattr(Sampler, "take", lambda sampler, **_: take(sampler, is_flowing=True))
+        patch.setattr(learner, "is_read", lambda *_: looks.append("unread"))
         live.send("rentals", rentals(range(40, 200), "Comedy"))
         eventually(lambda: sum(namespace.progress.get(samples[0]).statuses) == 199)
-        sampled_at = namespace.progress.changed_at(samples)
-        eventually(lambda: namespace.progress.get(folders.LEARNED[Service.VOD]).sample >= sampled_at)
+        looks.clear()
+        eventually(lambda: len(looks) > 4 or last_broadcast(namespace, Service.VOD) != before)
         assert last_broadcast(namespace, Service.VOD) == before
     assert "Comedy" in live.export().profiles["suggested_genres"].to_list()
 
