@@ -26,6 +26,17 @@ def is_among(values: np.ndarray, rising: np.ndarray) -> np.ndarray:
     )
 
 
+def rising_set(values: np.ndarray) -> np.ndarray:
+    """Like `np.unique`, which takes several times as long over whole numbers, since it hashes them.
+
+    >>> rising_set(np.array([5, 1, 5])).tolist()
+    [1, 5]
+    """
+    values, is_first = np.sort(values), np.ones(len(values), bool)
+    is_first[1:] = values[1:] != values[:-1]
+    return values[is_first]
+
+
 def grown(array: np.ndarray, rows: int) -> np.ndarray:
     """`array` itself if it has `rows` rows; else a larger copy. The new rows are zero, and take no
     memory until they are written."""

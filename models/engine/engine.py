@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
-from ebbwatch.models.arrays import grown
+from ebbwatch.models.arrays import grown, rising_set
 from ebbwatch.models.engine import outputs
 from ebbwatch.models.engine.outputs import Outputs
 from ebbwatch.models.engine.rows import OutputRows
@@ -74,7 +74,7 @@ class Engine:
         if self.scores.model:
             self._unscored.put(change.rows, True)
         if self.segment_model:
-            moves = self._place(np.unique(change.spenders), self.segment_model, "subscriber")
+            moves = self._place(rising_set(change.spenders), self.segment_model, "subscriber")
             if moves and self.triggers:
                 self.triggers.follow_moves(moves, self.segment_model, change)
 

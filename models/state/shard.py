@@ -4,6 +4,7 @@ from copy import deepcopy
 
 import numpy as np
 
+from ebbwatch.models.arrays import rising_set
 from ebbwatch.models.calendar import last_closed_month
 from ebbwatch.models.events.batch import EVENT, Events
 from ebbwatch.models.events.kinds import IS_ACCOUNT, IS_PURCHASE, IS_USAGE, Service
@@ -93,7 +94,7 @@ class Shard(ShardQueries):
         if self.as_of == NO_DAY or len(folded.new_bits) + len(folded.unsure) == 0:
             self._derived.derive_again(folded.unsure)
             return NO_ALERTS
-        rows = np.unique(np.concatenate([folded.new_bits >> ROW_OF_BIT, folded.unsure]))
+        rows = rising_set(np.concatenate([folded.new_bits >> ROW_OF_BIT, folded.unsure]))
         before = self._derived.alerts(rows, self.months.without(rows, folded.new_bits), self.rules, self.as_of)
         self._derived.derive_again(folded.unsure)
         return self.announcer.difference(before, self._alert_keys(rows))
