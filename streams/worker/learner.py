@@ -63,11 +63,8 @@ class Learner(LeaderTask):
     @property
     def _genres_are_settled(self) -> bool:
         """And mined for the present segments."""
-        key, segments_at = (
-            folders.genre_model(self.service),
-            self.control.offset_of(folders.segment_model(self.service)),
-        )
-        return self.control.offset_of(key) > segments_at and bool(self.control.get(key, {}).get("settled"))
+        genres, segments, control = folders.genre_model(self.service), folders.segment_model(self.service), self.control
+        return control.offset_of(genres) > control.offset_of(segments) and bool(control.get(genres, {}).get("settled"))
 
     def _segments(self, samples: list[ShardSample], stored: StoredModel | None) -> tuple[Changes, str | None]:
         lrfmp = np.concatenate([np.array(sample.lrfmp, float) for sample in samples]).reshape(-1, len(FEATURES))
