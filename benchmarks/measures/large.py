@@ -1,6 +1,6 @@
 """One worker takes in 20 usage events a subscriber a day, day after day, and then restarts after `kill -9`.
 
-`--subscribers 1000000 --events 800000000` is a million for 40 days. One simulated day is sent again and again, with
+`--subscribers 1000000 --events 600000000` is a million for 30 days. One simulated day is sent again and again, with
 new dates and ids, and is deleted once it is read. The sender shares the broker's core.
 """
 
